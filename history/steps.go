@@ -1,0 +1,199 @@
+package history
+
+import "time"
+
+// Run opens a history: one suite or scenario on one engine and topology.
+type Run struct {
+	Version  int    `json:"version"`
+	Engine   string `json:"engine"`
+	Topology string `json:"topology"`
+	Suite    string `json:"suite"`
+	// Scenario names the scenario, in a suite that has several.
+	Scenario string `json:"scenario,omitempty"`
+	// Title and TestType are the engine's name and number in the matrix.
+	Title          string `json:"title"`
+	TestType       int    `json:"testType"`
+	ServiceVersion string `json:"serviceVersion,omitempty"`
+	Replicas       int    `json:"replicas"`
+	// Strict makes a warning, or a skip that the environment caused, fail its step.
+	Strict  bool    `json:"strict,omitempty"`
+	Promise Promise `json:"promise"`
+	// Plan lists the rows of the matrix, in order.
+	Plan []Row `json:"plan"`
+}
+
+// Promise is what an engine guarantees its clients.
+type Promise struct {
+	// Unverified is set when no driver exists, so nothing is written or probed.
+	Unverified bool `json:"unverified,omitempty"`
+	// ReplicationLag is zero for an engine that loses nothing. Otherwise the engine may lose
+	// what a deposed primary acknowledged from this long before a disturbance until its demotion.
+	ReplicationLag time.Duration `json:"replicationLag,omitempty"`
+	// Fencing means that two members never acknowledge writes at once.
+	Fencing      bool `json:"fencing,omitempty"`
+	Linearizable bool `json:"linearizable,omitempty"`
+}
+
+// Row is a planned step, as the matrix names it.
+type Row struct {
+	Name        string  `json:"name"`
+	Operation   string  `json:"operation"`
+	Params      []Param `json:"params,omitempty"`
+	Description string  `json:"description"`
+	Known       *Known  `json:"known,omitempty"`
+}
+
+// Param is one parameter of a row. The matrix prints them in order.
+type Param struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Known marks a step as expected to fail.
+type Known struct {
+	Link string `json:"link"`
+	// Checks lists the errors that are expected; any other still fails the step. Empty means any.
+	Checks []string `json:"checks,omitempty"`
+}
+
+// Cluster starts the record of a new database cluster with a fresh set of keys. Nothing
+// recorded about an earlier cluster applies to it; the operator's pods carry over.
+type Cluster struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	Keys      Keys   `json:"keys"`
+	Parts     []Part `json:"parts"`
+	// Service is the one that the data loop writes through.
+	Service string `json:"service,omitempty"`
+}
+
+// Part is a component of the cluster, or a sharding whose shards are all alike.
+type Part struct {
+	Name string `json:"name"`
+	// Data is set if its members hold the data, with one primary in each group.
+	Data bool `json:"data,omitempty"`
+	// Probed is set if the observer asks its members for their view.
+	Probed bool `json:"probed,omitempty"`
+	// PrimaryLabel and ReplicaLabel are its role labels, empty if it has no roles.
+	PrimaryLabel string `json:"primaryLabel,omitempty"`
+	ReplicaLabel string `json:"replicaLabel,omitempty"`
+}
+
+// Begin starts a step, or one of the operations that prepare for it. Each has its own End.
+type Begin struct {
+	// Row is the index in Run.Plan of the step that answers for what follows.
+	Row int `json:"row"`
+	// Preparation names the operation, if this only prepares for the row's own step.
+	Preparation string `json:"preparation,omitempty"`
+	// Fault is set if the step injects a fault: then a missing proof is inconclusive, not no-effect.
+	Fault   bool    `json:"fault,omitempty"`
+	Goal    Goal    `json:"goal"`
+	Allow   Allow   `json:"allow"`
+	Budgets Budgets `json:"budgets"`
+}
+
+// State is a resting state of a cluster.
+type State string
+
+// The states in which a step can leave a cluster.
+const (
+	Running State = "running"
+	Stopped State = "stopped"
+	Gone    State = "gone"
+)
+
+// Goal is what the cluster looks like once a step has settled.
+type Goal struct {
+	State State `json:"state"`
+	// Pods is the number of pods in each part, when running.
+	Pods map[string]int `json:"pods,omitempty"`
+}
+
+// Allow is the disturbance that a step declares.
+type Allow struct {
+	// Pods may be restarted, replaced or removed. So may any pod that the step itself adds.
+	Pods []string `json:"pods,omitempty"`
+	// Election lets a primary move, with gaps that stay within the budgets.
+	Election bool `json:"election,omitempty"`
+	// Downtime lets the service be away until the step settles, as in create, stop and start.
+	Downtime bool `json:"downtime,omitempty"`
+	// Operator lets the operator's pods restart.
+	Operator bool `json:"operator,omitempty"`
+}
+
+// Budgets are the time limits of one step, already scaled.
+type Budgets struct {
+	// Election is how long a group may have no primary, or more than one.
+	Election time.Duration `json:"election"`
+	// Label is how long role labels and Services may disagree with the members.
+	Label time.Duration `json:"label"`
+	// Outage is how long writes may be unavailable at a stretch.
+	Outage time.Duration `json:"outage"`
+	// Converge is how long members may disagree, a replica may trail, or an effect may be
+	// missing, after the operator has reported the step done.
+	Converge time.Duration `json:"converge"`
+	// Stall is how long an unsettled cluster may go without moving.
+	Stall time.Duration `json:"stall"`
+	// Step bounds the whole step, moving or not.
+	Step time.Duration `json:"step"`
+}
+
+// Acted records that the step's operation was submitted or its fault injected.
+type Acted struct {
+	What string `json:"what"`
+	// Request names the OpsRequest that has to succeed, if there is one.
+	Request string `json:"request,omitempty"`
+	// Generation is the Cluster's generation after a direct change to it. The operator's
+	// claims about an older one do not count.
+	Generation int64 `json:"generation,omitempty"`
+}
+
+// Proof is the latest look at a step's effect from outside.
+type Proof struct {
+	Holds bool `json:"holds"`
+	// Text says what was seen and, unless it holds, what was wanted.
+	Text string `json:"text"`
+}
+
+// Inventory compares a cluster's objects before its deletion with those that are left.
+type Inventory struct {
+	Policy string `json:"policy"`
+	// Keeps lists the kinds that the policy promises to keep. It removes all others.
+	Keeps  []string `json:"keeps,omitempty"`
+	Before []Ref    `json:"before"`
+	After  []Ref    `json:"after"`
+}
+
+// Ref names a Kubernetes object in the cluster's namespace.
+type Ref struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// End closes the latest Begin.
+type End struct {
+	// Waited is the time spent waiting for the cluster or holding a timed fault.
+	Waited time.Duration `json:"waited,omitempty"`
+	Skip   *Skip         `json:"skip,omitempty"`
+	// Refused is the API server's answer, if it rejected a valid operation. It fails the step.
+	Refused string `json:"refused,omitempty"`
+	// Broken says why the harness could not finish the step, which is then inconclusive.
+	Broken string `json:"broken,omitempty"`
+	// Evidence is the folder of saved objects and logs, relative to the history's own.
+	Evidence string `json:"evidence,omitempty"`
+}
+
+// Skip says why a step did not run.
+type Skip struct {
+	Reason string `json:"reason"`
+	// Environment is set if the Kubernetes cluster lacks something that the step needs.
+	Environment bool `json:"environment,omitempty"`
+}
+
+// Finish closes a history. One that lacks it was cut short.
+type Finish struct {
+	// Stopped says why the rows that never began were not run.
+	Stopped string `json:"stopped,omitempty"`
+	// Undeleted describes each abandoned cluster that would not delete.
+	Undeleted []string `json:"undeleted,omitempty"`
+}

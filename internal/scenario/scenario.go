@@ -1,0 +1,83 @@
+// Package scenario holds lists of steps, and reads them from the files that users write.
+package scenario
+
+import (
+	"time"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+// Scenario is a cluster's shape and the steps to take it through. Names in it are canonical.
+type Scenario struct {
+	Name        string
+	Description string
+	Engine      string
+	// Topology is empty for the engine's default.
+	Topology string
+	Shape    Shape
+	// Budgets replace the derived ones in every step; a zero field replaces nothing.
+	Budgets history.Budgets
+	// Steps has repeats spelled out. It starts with create and ends with delete.
+	Steps []Step
+}
+
+// Shape sizes the cluster. A zero field takes the engine's default.
+type Shape struct {
+	Replicas       int
+	Shards         int
+	ServiceVersion string
+	// CPU, Memory and Storage are Kubernetes quantities.
+	CPU, Memory, Storage string
+	StorageClass         string
+}
+
+// Step is one step with its parameters.
+type Step struct {
+	Name   string
+	Params Params
+	// Budgets replace the scenario's in this step; a zero field replaces nothing.
+	Budgets history.Budgets
+	Known   *history.Known
+}
+
+// Params are the parameters that steps take. A zero field takes the step's default.
+type Params struct {
+	// Component is the component or sharding to act on: by default, the one with the data.
+	Component string
+	// Target is "primary" or "replica".
+	Target string
+	// By is how many replicas or shards to add or remove.
+	By int
+	// CPU, Memory and Storage are Kubernetes quantities.
+	CPU, Memory, Storage string
+	// Policy is the termination policy "Delete" or "WipeOut".
+	Policy      string
+	Connections int
+	Duration    time.Duration
+}
+
+// Catalog is what a scenario may name.
+type Catalog struct {
+	Engines []EngineInfo
+	Steps   []StepInfo
+}
+
+// EngineInfo describes an engine. Its first topology is the default.
+type EngineInfo struct {
+	Name       string
+	Topologies []TopologyInfo
+}
+
+// TopologyInfo describes a topology of an engine.
+type TopologyInfo struct {
+	Name       string
+	Components []string
+}
+
+// StepInfo describes a step.
+type StepInfo struct {
+	Name    string
+	Summary string
+	// Params lists the fields of Params that it takes, in lower case.
+	Params []string
+}
