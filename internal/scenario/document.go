@@ -1,0 +1,189 @@
+package scenario
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// The limits that docs/scenarios.md states.
+const (
+	maxBytes = 1 << 20
+	maxDepth = 32
+	maxNodes = 100_000
+	maxSteps = 1000
+)
+
+// lineError is a mistake at a line of a file whose name the caller adds.
+type lineError struct {
+	line    int
+	message string
+}
+
+func (e *lineError) Error() string { return e.message }
+
+func refuse(n *yaml.Node, format string, args ...any) error {
+	return &lineError{n.Line, fmt.Sprintf(format, args...)}
+}
+
+// inFile puts an error in the file:line form that editors can jump to.
+func inFile(name string, err error) error {
+	if at, ok := errors.AsType[*lineError](err); ok {
+		return fmt.Errorf("%s:%d: %w", name, at.line, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+// readLimited reads one byte more than a file may have, which is enough to refuse it.
+func readLimited(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, maxBytes+1))
+}
+
+// document returns the one YAML document in data with its aliases resolved, or nil if there is none.
+func document(data []byte) (*yaml.Node, error) {
+	if len(data) > maxBytes {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxBytes>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
+		return nil, errors.New("the file is not UTF-8 text; save it as UTF-8")
+	}
+	var root *yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
+		var doc yaml.Node
+		switch err := decoder.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			if root == nil {
+				return nil, nil
+			}
+			budget := maxNodes
+			return root, resolveAliases(root, 1, &budget)
+		case err != nil:
+			return nil, syntaxError(text, err)
+		case isNull(doc.Content[0]):
+			// A stray "---" makes an empty document, which hides nothing.
+		case root != nil:
+			return nil, refuse(&doc, "a second YAML document starts here; put each in a file of its own")
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+var (
+	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	tabIndent = regexp.MustCompile(`(?m)^[ -]*\t[ \t]*[^\s#]`)
+)
+
+func syntaxError(text []byte, err error) error {
+	// The library's messages for a tab rarely mention it, and often point at another line.
+	if at := tabIndent.FindIndex(text); at != nil {
+		return &lineError{1 + bytes.Count(text[:at[0]], []byte("\n")), "this line is indented with a tab; YAML needs spaces"}
+	}
+	parts := yamlError.FindStringSubmatch(err.Error())
+	if parts == nil {
+		return err
+	}
+	message := "not valid YAML: " + parts[2]
+	if line, err := strconv.Atoi(parts[1]); err == nil {
+		return &lineError{line, message}
+	}
+	return errors.New(message)
+}
+
+// resolveAliases replaces each alias with its anchor. It counts a node once for every path to
+// it, so the limits also bound all later walks, and catch an anchor that contains itself.
+func resolveAliases(n *yaml.Node, depth int, budget *int) error {
+	if depth > maxDepth {
+		return refuse(n, "nested deeper than the limit of %d levels", maxDepth)
+	}
+	if *budget--; *budget < 0 {
+		return refuse(n, "more than the limit of %d values, counting each use of an anchor", maxNodes)
+	}
+	for i, child := range n.Content {
+		if child.Kind == yaml.AliasNode {
+			n.Content[i] = child.Alias
+		}
+		if err := resolveAliases(n.Content[i], depth+1, budget); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+type pair struct{ key, value *yaml.Node }
+
+// pairs lists a mapping's entries, merge keys applied. Keys that differ only in case are the same.
+func pairs(n *yaml.Node, what string) ([]pair, error) {
+	if isNull(n) {
+		return nil, nil
+	}
+	if n.Kind != yaml.MappingNode {
+		return nil, refuse(n, "%s must be a mapping of the form \"key: value\", not %s", what, describe(n))
+	}
+	var own []pair
+	var merged []*yaml.Node
+	lines := map[string]int{}
+	for i := 0; i < len(n.Content); i += 2 {
+		key, value := n.Content[i], n.Content[i+1]
+		folded := strings.ToLower(key.Value)
+		switch first, seen := lines[folded]; {
+		case key.Kind != yaml.ScalarNode:
+			return nil, refuse(key, "a key must be a name, not %s", describe(key))
+		case seen:
+			return nil, refuse(key, "%s is given twice, first on line %d", describe(key), first)
+		case key.ShortTag() != "!!merge":
+			own = append(own, pair{key, value})
+		case value.Kind == yaml.SequenceNode:
+			merged = value.Content
+		default:
+			merged = []*yaml.Node{value}
+		}
+		lines[folded] = key.Line
+	}
+	for _, source := range merged {
+		inherited, err := pairs(source, "what << merges")
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range inherited {
+			if folded := strings.ToLower(p.key.Value); lines[folded] == 0 {
+				lines[folded] = p.key.Line
+				own = append(own, p)
+			}
+		}
+	}
+	return own, nil
+}
+
+// describe names a value in a message.
+func describe(n *yaml.Node) string {
+	switch {
+	case n.Kind == yaml.MappingNode:
+		return "a mapping"
+	case n.Kind == yaml.SequenceNode:
+		return "a list"
+	case isNull(n):
+		return "an empty value"
+	default:
+		return fmt.Sprintf("%.60q", n.Value)
+	}
+}

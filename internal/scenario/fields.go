@@ -1,0 +1,184 @@
+package scenario
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/history"
+)
+
+const (
+	maxName        = 100
+	maxDescription = 10_000
+	maxReplicas    = 1000
+	maxConnections = 100_000
+)
+
+func scenarioFields(s *Scenario, c Catalog) []field {
+	components := func() []string { return c.components(s.Engine, s.Topology) }
+	return []field{
+		optional("name", "The scenario's name in reports. The default is the file's name.", text(&s.Name, maxName)),
+		optional("description", "What the scenario shows.", text(&s.Description, maxDescription)),
+		required("engine", "The database to test.", choice(&s.Engine, c.engines)),
+		optional("topology", "One of the engine's topologies. The default is its first.",
+			choice(&s.Topology, func() []string { return c.topologies(s.Engine) })),
+		optional("shape", "The cluster's size when it is created.", mapping(shapeFields(&s.Shape))),
+		optional("budgets", "Time limits for every step.", mapping(budgetFields(&s.Budgets))),
+		required("steps", "The steps, in order. Create and delete are added where missing.",
+			stepGrammar{c, components}.list(&s.Steps)),
+	}
+}
+
+func shapeFields(s *Shape) []field {
+	return []field{
+		optional("replicas", "Replicas of the component that holds the data, or of each shard.", count(&s.Replicas, maxReplicas)),
+		optional("shards", "Shards, in a sharded topology.", count(&s.Shards, maxReplicas)),
+		optional("serviceVersion", "The database's version.", formed(&s.ServiceVersion, versionForm)),
+		optional("cpu", "CPU for each replica.", formed(&s.CPU, cpuForm)),
+		optional("memory", "Memory for each replica.", formed(&s.Memory, sizeForm)),
+		optional("storage", "The size of each data volume.", formed(&s.Storage, sizeForm)),
+		optional("storageClass", "The StorageClass of the data volumes.", formed(&s.StorageClass, objectForm)),
+	}
+}
+
+func budgetFields(b *history.Budgets) []field {
+	return []field{
+		optional("election", "How long a group may have no primary, or more than one.", duration(&b.Election)),
+		optional("label", "How long role labels and Services may disagree with the members.", duration(&b.Label)),
+		optional("outage", "How long writes may be unavailable at a stretch.", duration(&b.Outage)),
+		optional("converge", "How long members may disagree after the operator reports the step done.", duration(&b.Converge)),
+		optional("stall", "How long an unsettled cluster may go without moving.", duration(&b.Stall)),
+		optional("step", "How long the whole step may take.", duration(&b.Step)),
+	}
+}
+
+func paramFields(p *Params, components func() []string) []field {
+	return []field{
+		optional("component", "The component or sharding to act on. The default holds the data.", choice(&p.Component, components)),
+		optional("target", "The member to act on.", choice(&p.Target, fixed("primary", "replica"))),
+		optional("by", "How many replicas or shards to add or remove.", count(&p.By, maxReplicas)),
+		optional("cpu", "The new CPU for each replica.", formed(&p.CPU, cpuForm)),
+		optional("memory", "The new memory for each replica.", formed(&p.Memory, sizeForm)),
+		optional("storage", "The new size of each data volume.", formed(&p.Storage, sizeForm)),
+		optional("policy", "The new termination policy.", choice(&p.Policy, fixed("Delete", "WipeOut"))),
+		optional("connections", "How many connections to open.", count(&p.Connections, maxConnections)),
+		optional("duration", "How long to keep it up.", duration(&p.Duration)),
+	}
+}
+
+func knownFields(k *history.Known) []field {
+	return []field{
+		required("link", "Where the failure is tracked.", formed(&k.Link, linkForm)),
+		optional("checks", "The checks that are expected to fail. The default is any.", checkList(&k.Checks)),
+	}
+}
+
+// knownFailure is a mapping whose presence matters.
+func knownFailure(to **history.Known) value {
+	known := *to
+	if known == nil {
+		known = &history.Known{}
+	}
+	v := mapping(knownFields(known))
+	read := v.read
+	v.read = func(n *yaml.Node, name string) error {
+		*to = known
+		return read(n, name)
+	}
+	return v
+}
+
+func checkList(to *[]string) value {
+	var names []string
+	for _, check := range checks.Names() {
+		names = append(names, string(check))
+	}
+	return value{
+		read: func(n *yaml.Node, name string) error {
+			if n.Kind != yaml.SequenceNode {
+				return refuse(n, "%s must be a list such as [stuck], not %s", name, describe(n))
+			}
+			for _, item := range n.Content {
+				var check string
+				if err := choice(&check, fixed(names...)).read(item, "check"); err != nil {
+					return err
+				}
+				*to = append(*to, check)
+			}
+			return nil
+		},
+		write: func() *yaml.Node {
+			if len(*to) == 0 {
+				return nil
+			}
+			list := &yaml.Node{Kind: yaml.SequenceNode}
+			for _, check := range *to {
+				list.Content = append(list.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: check})
+			}
+			return list
+		},
+		schema: func(definitions) *schema { return &schema{Type: []string{"array"}, Items: oneOf(names)} },
+	}
+}
+
+var notInName = regexp.MustCompile(`[^\pL\pN.]+`)
+
+// canonicalName makes a name safe to use as a folder's, and the same in any letter case.
+func canonicalName(name string) string {
+	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), ".-")
+}
+
+func (c Catalog) engines() []string {
+	var names []string
+	for _, engine := range c.Engines {
+		names = append(names, engine.Name)
+	}
+	return names
+}
+
+func (c Catalog) steps() []string {
+	var names []string
+	for _, step := range c.Steps {
+		names = append(names, step.Name)
+	}
+	return names
+}
+
+// topologies lists an engine's topologies, or every engine's if it is not named.
+func (c Catalog) topologies(engine string) []string {
+	var names []string
+	for _, e := range c.Engines {
+		if engine == "" || e.Name == engine {
+			for _, t := range e.Topologies {
+				names = appendNew(names, t.Name)
+			}
+		}
+	}
+	return names
+}
+
+// components lists a topology's components, or every topology's if no engine is named.
+func (c Catalog) components(engine, topology string) []string {
+	var names []string
+	for _, e := range c.Engines {
+		for i, t := range e.Topologies {
+			if engine == "" || e.Name == engine && (t.Name == topology || topology == "" && i == 0) {
+				names = appendNew(names, t.Components...)
+			}
+		}
+	}
+	return names
+}
+
+func appendNew(names []string, more ...string) []string {
+	for _, name := range more {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}

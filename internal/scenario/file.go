@@ -1,0 +1,51 @@
+package scenario
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Load reads the scenario file at path.
+func Load(path string, c Catalog) (Scenario, error) {
+	data, err := readLimited(path)
+	if err != nil {
+		return Scenario{}, fmt.Errorf("reading the scenario: %w", err)
+	}
+	return Parse(path, data, c)
+}
+
+// Parse reads a scenario file's content. The file's name starts each error and, without its
+// folder and extension, is the default Scenario.Name. That name is safe to use as a folder's.
+func Parse(name string, data []byte, c Catalog) (Scenario, error) {
+	root, err := document(data)
+	if err == nil && root == nil {
+		err = errors.New("the file is empty; a scenario needs an engine and steps")
+	}
+	var s Scenario
+	if err == nil {
+		err = readFields(root, "the scenario", scenarioFields(&s, c))
+	}
+	if err != nil {
+		return Scenario{}, inFile(name, err)
+	}
+	base := strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))
+	s.Name = cmp.Or(canonicalName(s.Name), canonicalName(fmt.Sprintf("%.*s", maxName, base)), "scenario")
+	return s, nil
+}
+
+// Marshal returns a file that parses back to s.
+func Marshal(s Scenario) ([]byte, error) {
+	var file bytes.Buffer
+	encoder := yaml.NewEncoder(&file)
+	encoder.SetIndent(2)
+	if err := errors.Join(encoder.Encode(writeFields(scenarioFields(&s, Catalog{}), 0)), encoder.Close()); err != nil {
+		return nil, fmt.Errorf("writing scenario %s: %w", s.Name, err)
+	}
+	return file.Bytes(), nil
+}
