@@ -1,0 +1,159 @@
+// Package dbclient writes to a database without pause, asks its members for their own view and
+// reads every replica back. It reports what it sees as history events and judges nothing.
+package dbclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shakedown/shakedown/dbclient/internal/driver"
+	"github.com/shakedown/shakedown/history"
+)
+
+const (
+	// dialTimeout is the kernel's wait before it repeats a lost SYN. A new attempt does better,
+	// as it is routed afresh.
+	dialTimeout    = time.Second
+	attemptTimeout = 2 * time.Second
+	// errorPause keeps a client from spinning while the database is away.
+	errorPause   = 100 * time.Millisecond
+	maxValueSize = 1 << 20
+)
+
+// Target is a database cluster, and what to do to it.
+type Target struct {
+	// Driver is one of Drivers.
+	Driver string
+	// Address is the host:port that applications use. It need not resolve or answer yet.
+	Address string
+	Keys    history.Keys
+	// Rate is how many writes Run makes in a second, over all its connections.
+	Rate int
+	Seed int64
+	// Registers and Transfers add the linearizability and the transfer workload to Run.
+	Registers, Transfers bool
+	// Access holds the way into each part. Entry names the part whose way applies to Address.
+	Access map[string]Access
+	Entry  string
+	// Database and Table say where the keys go, if not in the driver's default place.
+	Database, Table string
+}
+
+// Member is one server of a cluster: its Pod and UID, its Part and Group, its own Address
+// (IP and port) and Host (DNS name), and whether it holds Data or only monitors those that do.
+type Member = driver.Member
+
+// Client works on one cluster. Its methods may be called concurrently.
+type Client struct {
+	target  Target
+	driver  driver.Driver
+	ways    map[string]way
+	batches batches
+
+	// The counters of what must never be used twice.
+	issued, registerKeys, registerValues atomic.Uint64
+	// funded is set once the accounts of the transfer workload are known to exist.
+	funded atomic.Bool
+
+	members        atomic.Pointer[driver.Members]
+	membersChanged chan struct{}
+}
+
+// New checks a target without connecting to it. The client passes its events to record, one
+// call at a time.
+func New(target Target, record func(...history.Event)) (*Client, error) {
+	newDriver, ok := drivers[target.Driver]
+	if !ok {
+		return nil, fmt.Errorf("unknown driver %q: choose from %s", target.Driver, strings.Join(Drivers(), ", "))
+	}
+	c := &Client{
+		target: target, driver: newDriver(), ways: map[string]way{},
+		batches: batches{record: record}, membersChanged: make(chan struct{}, 1),
+	}
+	c.members.Store(&driver.Members{})
+	for part, access := range target.Access {
+		way, err := access.parse()
+		if err != nil {
+			return nil, fmt.Errorf("TLS settings of %s: %w", part, err)
+		}
+		c.ways[part] = way
+	}
+	if err := c.validate(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Client) validate() error {
+	t := c.target
+	_, _, addressErr := net.SplitHostPort(t.Address)
+	_, linearizer := c.driver.(driver.Linearizer)
+	_, banker := c.driver.(driver.Banker)
+	switch {
+	case addressErr != nil:
+		return addressErr
+	case strings.HasPrefix(c.asideKey(""), t.Keys.Prefix):
+		return errors.New("the key prefix needs a character other than an underscore")
+	case t.Keys.ValueSize < 1 || t.Keys.ValueSize > maxValueSize:
+		return fmt.Errorf("the value size must be from 1 to %d bytes, not %d", maxValueSize, t.Keys.ValueSize)
+	case t.Rate < 0:
+		return fmt.Errorf("the rate %d is negative", t.Rate)
+	case t.Registers && !linearizer:
+		return fmt.Errorf("the %s driver has no register workload", t.Driver)
+	case t.Transfers && !banker:
+		return fmt.Errorf("the %s driver has no transfer workload", t.Driver)
+	}
+	return nil
+}
+
+// asideKey returns a key that belongs to this cluster but lies outside the prefix.
+func (c *Client) asideKey(name string) string { return "_" + c.target.Keys.Prefix + name }
+
+// Resume takes over the members and numbering of a stopped client, if it had the same keys.
+func (c *Client) Resume(earlier *Client) {
+	if earlier.target.Keys != c.target.Keys {
+		return
+	}
+	c.issued.Store(earlier.issued.Load())
+	c.registerKeys.Store(earlier.registerKeys.Load())
+	c.registerValues.Store(earlier.registerValues.Load())
+	c.funded.Store(earlier.funded.Load())
+	c.SetMembers(earlier.roster())
+}
+
+// SetMembers replaces the list of servers to probe and to read back.
+func (c *Client) SetMembers(members []Member) {
+	all := driver.Members(slices.Clone(members))
+	c.members.Store(&all)
+	select {
+	case c.membersChanged <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Client) roster() driver.Members { return *c.members.Load() }
+
+// Run writes, probes and runs the target's other workloads until ctx ends. It returns when
+// the attempts then in flight have been recorded.
+func (c *Client) Run(ctx context.Context) {
+	c.batches.during(func() {
+		var tasks sync.WaitGroup
+		tasks.Go(func() { c.writeKept(ctx, Load{Writers: keptWriters, Rate: max(c.target.Rate-freshRate, 1)}) })
+		tasks.Go(func() { c.writeFresh(ctx) })
+		tasks.Go(func() { c.probeAll(ctx) })
+		if c.target.Registers {
+			tasks.Go(func() { c.exerciseRegisters(ctx) })
+		}
+		if c.target.Transfers {
+			tasks.Go(func() { c.transfer(ctx) })
+		}
+		tasks.Wait()
+	})
+}

@@ -1,0 +1,62 @@
+package driver
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+)
+
+// PageTimeout bounds each request of a scan, whose length as a whole depends on the data.
+const PageTimeout = 10 * time.Second
+
+// Endpoint is a server and the way in.
+type Endpoint struct {
+	Address        string
+	User, Password string
+	// TLS is nil for a plain connection.
+	TLS *tls.Config
+	// Database and Table are empty for the driver's defaults.
+	Database, Table string
+}
+
+// DialTCP opens a connection without TLS, for protocols that negotiate it themselves.
+func (e Endpoint) DialTCP(ctx context.Context) (net.Conn, error) {
+	// Lookups of one name through one Resolver share a query, so with the default one a single
+	// lost packet would hold up every writer.
+	dialer := net.Dialer{Resolver: &net.Resolver{}}
+	return dialer.DialContext(ctx, "tcp", e.Address)
+}
+
+// Dial opens a connection, and offers the given application protocols if it uses TLS.
+func (e Endpoint) Dial(ctx context.Context, protocols ...string) (net.Conn, error) {
+	conn, err := e.DialTCP(ctx)
+	if err != nil || e.TLS == nil {
+		return conn, err
+	}
+	config := e.TLS.Clone()
+	config.NextProtos = protocols
+	secure := tls.Client(conn, config)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return secure, nil
+}
+
+// ErrClosed is what a library gets when it tries to replace a broken connection.
+var ErrClosed = errors.New("the connection has closed")
+
+// Once returns a dial function that yields conn and then only ErrClosed. A library that is
+// given it cannot reconnect, and so cannot repeat a request, behind the caller's back.
+func Once(conn net.Conn) func() (net.Conn, error) {
+	var taken atomic.Bool
+	return func() (net.Conn, error) {
+		if taken.Swap(true) {
+			return nil, ErrClosed
+		}
+		return conn, nil
+	}
+}

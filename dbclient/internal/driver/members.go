@@ -1,0 +1,51 @@
+package driver
+
+import (
+	"net"
+	"strings"
+)
+
+// Member is one server of a cluster.
+type Member struct {
+	Pod, UID string
+	// Part is the component or sharding, and Group the component or shard.
+	Part, Group string
+	// Address is the pod's IP and port.
+	Address string
+	// Host is the pod's DNS name.
+	Host string
+	// Data is set if it holds data. Otherwise it is a monitor, such as a sentinel.
+	Data bool
+}
+
+// Members is all the servers of a cluster.
+type Members []Member
+
+// Find returns the member that a server means by host:port, where host is an IP or a name.
+func (all Members) Find(address string) (Member, bool) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return Member{}, false
+	}
+	host = strings.TrimSuffix(host, ".")
+	for _, m := range all {
+		ip, ownPort, _ := net.SplitHostPort(m.Address)
+		if port == ownPort && (host == ip || m.Named(host)) {
+			return m, true
+		}
+	}
+	return Member{}, false
+}
+
+// Name returns the pod at host:port, or else that address.
+func (all Members) Name(address string) string {
+	if m, ok := all.Find(address); ok {
+		return m.Pod
+	}
+	return address
+}
+
+// Named reports whether name is the pod's own, bare or with any part of its domain.
+func (m Member) Named(name string) bool {
+	return name != "" && (name == m.Pod || name == m.Host || strings.HasPrefix(name, m.Pod+"."))
+}

@@ -1,0 +1,81 @@
+package dbclient
+
+import (
+	"context"
+	"time"
+
+	"github.com/shakedown/shakedown/dbclient/internal/driver"
+)
+
+// link is a connection that is opened when it is needed and dropped after any error. Even a
+// clean refusal drops it, as the address may lead to a better server by now.
+type link[C interface{ Close() }] struct {
+	dial func(context.Context) (C, error)
+	conn C
+	open bool
+}
+
+func linkTo[C interface{ Close() }](to driver.Endpoint, dial func(context.Context, driver.Endpoint) (C, error)) *link[C] {
+	return &link[C]{dial: func(ctx context.Context) (C, error) { return dial(ctx, to) }}
+}
+
+// try makes one attempt within the timeout, connecting included.
+func (l *link[C]) try(ctx context.Context, timeout time.Duration, attempt func(context.Context, C) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	if err := l.connect(ctx); err != nil {
+		return driver.Refuse(err)
+	}
+	err := attempt(ctx, l.conn)
+	if err != nil {
+		l.close()
+	}
+	return err
+}
+
+func (l *link[C]) connect(ctx context.Context) (err error) {
+	if l.open {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	l.conn, err = l.dial(ctx)
+	l.open = err == nil
+	return err
+}
+
+func (l *link[C]) close() {
+	if l.open {
+		l.conn.Close()
+		l.open = false
+	}
+}
+
+// sleep reports whether ctx is still live after d.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	return ctx.Err() == nil
+}
+
+// pace calls step once per interval, after a first delay, until ctx ends. Time lost to a stall
+// is not made up in a burst.
+func pace(ctx context.Context, delay, interval time.Duration, step func() error) {
+	const slack = 20 * time.Millisecond // Timers fire late, which must not lower the rate.
+	due := time.Now().Add(delay)
+	for wait := delay; sleep(ctx, wait); {
+		err := step()
+		now := time.Now()
+		if due = due.Add(interval); now.Sub(due) > slack {
+			due = now
+		}
+		if err != nil && due.Sub(now) < errorPause {
+			due = now.Add(errorPause)
+		}
+		wait = due.Sub(now)
+	}
+}

@@ -1,0 +1,93 @@
+package dbclient
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shakedown/shakedown/dbclient/internal/driver"
+	"github.com/shakedown/shakedown/history"
+)
+
+const (
+	keptWriters = 4
+	freshRate   = 5
+)
+
+// Load is the shape of a data loop.
+type Load struct {
+	// Writers is the number of connections, each with one write in flight.
+	Writers int
+	// Rate is how many writes they make in a second together. Zero means as many as they can.
+	Rate int
+	// Count ends the loop after so many attempts, unless it is zero.
+	Count int
+}
+
+// Write runs the data loop alone, until ctx ends or the load is done.
+func (c *Client) Write(ctx context.Context, load Load) {
+	c.batches.during(func() { c.writeKept(ctx, load) })
+}
+
+func (c *Client) writeKept(ctx context.Context, load Load) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var gap time.Duration
+	if load.Rate > 0 {
+		gap = time.Second / time.Duration(load.Rate)
+	}
+	// Cutting an attempt short would turn a healthy write into an unknown one.
+	patient := context.WithoutCancel(ctx)
+	var started atomic.Int64
+	var writers sync.WaitGroup
+	for i := range load.Writers {
+		writers.Go(func() {
+			link := linkTo(c.service(), c.dialWriter)
+			defer link.close()
+			pace(ctx, gap*time.Duration(i), gap*time.Duration(load.Writers), func() error {
+				if load.Count > 0 && started.Add(1) > int64(load.Count) {
+					stop()
+					return nil
+				}
+				return c.attempt(patient, link, false)
+			})
+		})
+	}
+	writers.Wait()
+}
+
+// writeFresh shows what a new client would meet, which a kept connection hides. Its attempts
+// overlap, so that one that hangs does not delay the news of a recovery.
+func (c *Client) writeFresh(ctx context.Context) {
+	var attempts sync.WaitGroup
+	pace(ctx, 0, time.Second/freshRate, func() error {
+		attempts.Go(func() {
+			link := linkTo(c.service(), c.dialWriter)
+			defer link.close()
+			_ = c.attempt(context.WithoutCancel(ctx), link, true)
+		})
+		return nil
+	})
+	attempts.Wait()
+}
+
+func (c *Client) dialWriter(ctx context.Context, to driver.Endpoint) (driver.Writer, error) {
+	if router, ok := c.driver.(driver.Router); ok {
+		return router.Route(ctx, to, c.roster)
+	}
+	return c.driver.Dial(ctx, to)
+}
+
+func (c *Client) attempt(ctx context.Context, link *link[driver.Writer], fresh bool) error {
+	n, start := c.issued.Add(1)-1, history.Now()
+	err := link.try(ctx, attemptTimeout, func(ctx context.Context, conn driver.Writer) error {
+		return conn.Put(ctx, c.target.Keys.Key(n), c.target.Keys.Value(n))
+	})
+	var problem string
+	if err != nil {
+		problem = c.describe(err)
+	}
+	c.batches.endWrite(history.Write{Number: n, Start: start, Outcome: driver.Outcome(err)}, fresh, problem)
+	return err
+}

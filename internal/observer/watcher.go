@@ -1,0 +1,108 @@
+package observer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/shakedown/shakedown/dbclient"
+)
+
+// watcher carries out calls on the one cluster that is being watched.
+type watcher struct {
+	spool *spool
+
+	mu sync.Mutex
+	// client outlives a halt, so that a quiet cluster can still be read back.
+	client *dbclient.Client
+	// stop ends the client's run and waits for its last events. It is nil when none is running.
+	stop   func()
+	closed bool
+}
+
+func (w *watcher) watch(_ context.Context, call request) (reply, error) {
+	if call.Target.Rate < 1 {
+		return reply{}, fmt.Errorf("the rate must be at least 1, not %d", call.Target.Rate)
+	}
+	client, err := dbclient.New(call.Target, w.spool.append)
+	if err != nil {
+		return reply{}, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closed {
+		return reply{}, errors.New("the observer is shutting down")
+	}
+	w.stopRun()
+	if w.client != nil {
+		client.Resume(w.client)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var run sync.WaitGroup
+	run.Go(func() { client.Run(ctx) })
+	w.client, w.stop = client, func() {
+		cancel()
+		run.Wait()
+	}
+	return reply{}, nil
+}
+
+func (w *watcher) stopRun() {
+	if w.stop != nil {
+		w.stop()
+		w.stop = nil
+	}
+}
+
+func (w *watcher) halt(context.Context, request) (reply, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopRun()
+	return reply{}, nil
+}
+
+func (w *watcher) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopRun()
+	w.closed = true
+}
+
+func (w *watcher) current() (*dbclient.Client, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.client == nil {
+		return nil, errors.New("no cluster is being watched")
+	}
+	return w.client, nil
+}
+
+func (w *watcher) setMembers(_ context.Context, call request) (reply, error) {
+	client, err := w.current()
+	if err == nil {
+		client.SetMembers(call.Members)
+	}
+	return reply{}, err
+}
+
+func (w *watcher) readBack(ctx context.Context, call request) (reply, error) {
+	client, err := w.current()
+	if err != nil {
+		return reply{}, err
+	}
+	result, err := client.ReadBack(ctx, call.From, call.Wait)
+	if err != nil {
+		return reply{}, err
+	}
+	return reply{Issued: result.Issued}, nil
+}
+
+func (w *watcher) stress(ctx context.Context, call request) (reply, error) {
+	client, err := w.current()
+	if err != nil {
+		return reply{}, err
+	}
+	result, err := client.Stress(ctx, call.Connections, call.Wait)
+	return reply{Stress: result}, err
+}

@@ -1,0 +1,113 @@
+package testserver
+
+import (
+	"bytes"
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// Proxy forwards connections to a server, and damages them when told to.
+type Proxy struct {
+	Address string
+
+	target  string
+	trigger atomic.Pointer[[]byte]
+	mu      sync.Mutex
+	pairs   map[*pair]bool
+}
+
+type pair struct {
+	client, server net.Conn
+	// What the server sends is dropped if muted, and ends the connection if doomed.
+	muted, doomed atomic.Bool
+}
+
+func (p *pair) close() {
+	_ = p.client.Close()
+	_ = p.server.Close()
+}
+
+// NewProxy listens on loopback until the test ends.
+func NewProxy(t testing.TB, target string) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", FreeAddress(t))
+	must(t, err)
+	p := &Proxy{Address: listener.Addr().String(), target: target, pairs: map[*pair]bool{}}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			go p.forward(client)
+		}
+	}()
+	t.Cleanup(func() {
+		_ = listener.Close()
+		p.Break()
+	})
+	return p
+}
+
+// CutAfter lets the next request that holds text reach the server, and closes its connection
+// in place of the reply.
+func (p *Proxy) CutAfter(text string) { p.trigger.Store(new([]byte(text))) }
+
+// Break closes every open connection.
+func (p *Proxy) Break() { p.each((*pair).close) }
+
+// Stall leaves every open connection open, but lets no more replies through.
+func (p *Proxy) Stall() { p.each(func(c *pair) { c.muted.Store(true) }) }
+
+func (p *Proxy) each(do func(*pair)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for c := range p.pairs {
+		do(c)
+	}
+}
+
+func (p *Proxy) forward(client net.Conn) {
+	server, err := net.Dial("tcp", p.target)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	c := &pair{client: client, server: server}
+	p.mu.Lock()
+	p.pairs[c] = true
+	p.mu.Unlock()
+	go c.pump(server, func(data []byte) bool {
+		if c.doomed.Load() {
+			return false
+		}
+		if c.muted.Load() {
+			return true
+		}
+		_, err := client.Write(data)
+		return err == nil
+	})
+	c.pump(client, func(data []byte) bool {
+		if text := p.trigger.Load(); text != nil && bytes.Contains(data, *text) && p.trigger.CompareAndSwap(text, nil) {
+			c.doomed.Store(true)
+		}
+		_, err := server.Write(data)
+		return err == nil
+	})
+	p.mu.Lock()
+	delete(p.pairs, c)
+	p.mu.Unlock()
+}
+
+func (p *pair) pump(from net.Conn, pass func([]byte) bool) {
+	defer p.close()
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := from.Read(buffer)
+		if err != nil || !pass(buffer[:n]) {
+			return
+		}
+	}
+}
