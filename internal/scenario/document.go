@@ -86,15 +86,24 @@ func document(data []byte) (*yaml.Node, error) {
 	}
 }
 
-var (
-	yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
-	tabIndent = regexp.MustCompile(`(?m)^[ -]*\t[ \t]*[^\s#]`)
-)
+var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+
+// slips break YAML in ways that are hard to see. The library's messages for them do not name
+// the cause, and often point at another line.
+var slips = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`(?m)^[ -]*\t[ \t]*[^\s#]`), "this line is indented with a tab; YAML needs spaces"},
+	{regexp.MustCompile(`(?m)^[ -]*(\w[\w-]*:)?\x{a0}`), "this line has a no-break space, as text from a web page does; YAML needs plain spaces"},
+	{regexp.MustCompile("(?m)^```"), "this line is a Markdown fence; remove it"},
+}
 
 func syntaxError(text []byte, err error) error {
-	// The library's messages for a tab rarely mention it, and often point at another line.
-	if at := tabIndent.FindIndex(text); at != nil {
-		return &lineError{1 + bytes.Count(text[:at[0]], []byte("\n")), "this line is indented with a tab; YAML needs spaces"}
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return &lineError{1 + bytes.Count(text[:at[0]], []byte("\n")), slip.message}
+		}
 	}
 	parts := yamlError.FindStringSubmatch(err.Error())
 	if parts == nil {

@@ -141,6 +141,8 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d, ", i), 9))
 	}
 	beyondSchema := map[string]string{
+		etcd + "name:\u00a0x\nsteps: [stop]":                                 `s.yaml:2: this line has a no-break space`,
+		"```yaml\n" + etcd:                                                   `s.yaml:1: this line is a Markdown fence`,
 		etcd + "steps: [stop]\nEngine: etcd":                                 `s.yaml:3: "Engine" is given twice, first on line 1`,
 		etcd + "steps:\n- stop\n- create":                                    `s.yaml:4: create can only be the first step`,
 		etcd + "steps:\n- delete: {repeat: 2}":                               `s.yaml:3: delete can only be the last step`,
@@ -230,7 +232,7 @@ func save(t *testing.T, name, text string) string {
 }
 
 func TestNamesAreSafeForFolders(t *testing.T) {
-	for header, want := range map[string]string{"": "my-bug-3.6", "name: ../../Etc/x\n": "etc-x"} {
+	for header, want := range map[string]string{"": "my-bug-3.6", "name:\n": "my-bug-3.6", "name: ../../Etc/x\n": "etc-x"} {
 		s, err := Load(save(t, "My Bug 3.6.yaml", header+etcd+"steps: [stop]"), catalog)
 		if err != nil || s.Name != want {
 			t.Errorf("got %q, %v; want %q", s.Name, err, want)

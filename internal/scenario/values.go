@@ -122,11 +122,20 @@ func scalar(want string, s schema, parse func(string) bool, write func() *yaml.N
 	}
 }
 
+// text is free text, which may be left empty.
 func text(to *string, limit int) value {
-	return scalar(fmt.Sprintf("text of at most %d characters", limit),
-		schema{Type: []string{"string", "number", "boolean"}, MaxLength: limit},
+	v := scalar(fmt.Sprintf("text of at most %d characters", limit),
+		schema{Type: []string{"string", "number", "boolean", "null"}, MaxLength: limit},
 		func(s string) bool { *to = s; return utf8.RuneCountInString(s) <= limit },
 		func() *yaml.Node { return textNode(*to) })
+	read := v.read
+	v.read = func(n *yaml.Node, name string) error {
+		if isNull(n) {
+			return nil
+		}
+		return read(n, name)
+	}
+	return v
 }
 
 // form is a kind of text. Its pattern keeps to what Go and JSON Schema both understand.
