@@ -1,0 +1,42 @@
+package checks
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+// takeInventory makes an inventory the step's proof, which holds if the policy was followed.
+func (s *step) takeInventory(inventory history.Inventory, at history.Time) {
+	s.inventory = &inventory
+	s.move(at, "inventory", len(inventory.After))
+	var left, removed, faults []string
+	for _, ref := range inventory.After {
+		if !slices.Contains(inventory.Keeps, ref.Kind) {
+			left = append(left, refName(ref))
+		}
+	}
+	kept := 0
+	for _, ref := range inventory.Before {
+		switch {
+		case !slices.Contains(inventory.Keeps, ref.Kind):
+		case slices.Contains(inventory.After, ref):
+			kept++
+		default:
+			removed = append(removed, refName(ref))
+		}
+	}
+	if len(left) > 0 {
+		faults = append(faults, "left behind "+some(left, ", "))
+	}
+	if len(removed) > 0 {
+		faults = append(faults, "removed what it should keep: "+some(removed, ", "))
+	}
+	text := strings.Join(faults, ", and ")
+	if text == "" {
+		text = fmt.Sprintf("removed %s and kept %d", plural(len(inventory.Before)-kept, "object"), kept)
+	}
+	s.prove(history.Proof{Holds: len(faults) == 0, Text: "deletion under policy " + inventory.Policy + " " + text}, at)
+}

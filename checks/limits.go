@@ -1,0 +1,39 @@
+package checks
+
+import "time"
+
+// The limits that are the same for every step. docs/checks.md lists them.
+const (
+	// noiseFloor is the longest disagreement that probing alone can explain: members are not
+	// asked at the same instant, and a probe can time out on a busy machine.
+	noiseFloor = 2 * time.Second
+	// lateLabel is how long an allowed stale label may last before it earns a warning.
+	lateLabel = 10 * time.Second
+	// probeLife is how long a member's answer stands, while others are being recorded.
+	probeLife = 4 * time.Second
+	// observerLag is how old the observer's latest word may be for a step to settle on it.
+	observerLag = 3 * time.Second
+	// observerSilence is the longest gap in the observer's record that a step can pass with.
+	observerSilence = 5 * time.Second
+	// rest is how long a cluster has to stay good for that to be more than a flap.
+	rest = 500 * time.Millisecond
+
+	// demotionSlack covers the acknowledgements that are on their way when a primary is deposed.
+	demotionSlack = 250 * time.Millisecond
+
+	minimumWrites = 20
+
+	// A container that died loopDeaths times is looping, and one that died fatalDeaths times
+	// is given up on. It is still flapping within flapWindow of a death.
+	loopDeaths  = 2
+	fatalDeaths = 5
+	flapWindow  = 30 * time.Second
+)
+
+// orNoise gives a budget that was left out the strictest value that can be met.
+func orNoise(budget time.Duration) time.Duration {
+	if budget <= 0 {
+		return noiseFloor
+	}
+	return budget
+}

@@ -1,0 +1,200 @@
+package checks
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+const (
+	// inFlight bounds how long before the latest recorded operation an unrecorded one can have
+	// started: the workload's timeout, its batching, and a margin.
+	inFlight = 4 * time.Second
+	// retirement is how long a key is kept after its last operation is past that horizon.
+	retirement = 5 * time.Second
+	// The search on one key is limited by its steps, so that it gives up at the same point on
+	// every machine. The time limit is a backstop.
+	searchSteps = 2_000_000
+	searchTime  = time.Minute
+)
+
+// registers is the record of the linearizability workload. Its times are the observer's.
+type registers struct {
+	keys map[int]*register
+	// latest is the end of the latest recorded operation.
+	latest history.Time
+}
+
+type register struct {
+	ops         []history.RegisterOp
+	first, last history.Time
+	// checked means that another search would find nothing new. A retired key is not searched again.
+	checked, retired bool
+}
+
+func (r *registers) add(ops []history.RegisterOp) {
+	for _, op := range ops {
+		r.latest = max(r.latest, op.End)
+		key := r.keys[op.Key]
+		if key == nil {
+			key = &register{first: op.Start}
+			r.keys[op.Key] = key
+		}
+		if !key.retired {
+			key.ops, key.checked = append(key.ops, op), false
+			key.first, key.last = min(key.first, op.Start), max(key.last, op.End)
+		}
+	}
+}
+
+// horizon is the time before which every operation that started has been recorded.
+func (r *registers) horizon() history.Time { return r.latest.Add(-inFlight) }
+
+// registerReport is the result of a search, and the keys that its findings are about.
+type registerReport struct {
+	findings []Finding
+	keys     []int
+}
+
+// advance frees the keys that have been reported, or checked for the last time.
+func (r *registers) advance(report registerReport) {
+	for number, key := range r.keys {
+		key.checked = key.last < r.horizon()
+		if key.last < r.horizon().Add(-retirement) || slices.Contains(report.keys, number) {
+			*key = register{retired: true}
+		}
+	}
+}
+
+// checkRegisters searches every key with news for a legal order. It changes nothing.
+func (j *Judge) checkRegisters() registerReport {
+	r := &j.cluster.registers
+	var report registerReport
+	texts, since := map[porcupine.CheckResult][]string{}, map[porcupine.CheckResult]history.Time{}
+	for _, number := range slices.Sorted(maps.Keys(r.keys)) {
+		key := r.keys[number]
+		if key.checked || key.retired {
+			continue
+		}
+		result := search(operations(key.ops, r.horizon()))
+		if result == porcupine.Ok {
+			continue
+		}
+		first, last := j.corrected(key.first), j.corrected(key.last)
+		text := fmt.Sprintf("register %d (%s from %s to %s", number, plural(len(key.ops), "operation"), clockTime(first), clockTime(last))
+		if last < j.step.from {
+			text += ", all before this step"
+		} else if first < j.step.from {
+			text += ", some before this step"
+		}
+		if texts[result] = append(texts[result], text+")"); since[result] == 0 {
+			since[result] = first
+		}
+		report.keys = append(report.keys, number)
+	}
+	if keys := texts[porcupine.Illegal]; len(keys) > 0 {
+		report.findings = append(report.findings, errorf(NotLinearizable, since[porcupine.Illegal],
+			"no legal order explains %s", some(keys, ", ")))
+	}
+	if keys := texts[porcupine.Unknown]; len(keys) > 0 {
+		report.findings = append(report.findings, errorf(Inconclusive, since[porcupine.Unknown],
+			"the search for a legal order reached its limit on %s", some(keys, ", ")))
+	}
+	return report
+}
+
+// witnessed returns the values that were certainly in the register at some time.
+func witnessed(ops []history.RegisterOp) map[int64]bool {
+	values, swappedFrom := map[int64]bool{}, map[int64]int64{}
+	for _, op := range ops {
+		if op.Kind == history.Swap && op.Outcome == history.Unknown {
+			swappedFrom[op.Value] = op.Old
+		}
+	}
+	// An unknown swap whose value shows up has succeeded, and so has seen the value before it.
+	witness := func(value int64) {
+		for more := true; more && !values[value]; value, more = swappedFrom[value] {
+			values[value] = true
+		}
+	}
+	for _, op := range ops {
+		switch {
+		case op.Outcome != history.Acked:
+		case op.Kind == history.Read:
+			witness(op.Value)
+		case op.Kind == history.Swap && op.Swapped:
+			witness(op.Old)
+		}
+	}
+	return values
+}
+
+// operations prepares one key's record for the search. Every simplification can hide a
+// violation, but none can create one.
+func operations(ops []history.RegisterOp, horizon history.Time) []porcupine.Operation {
+	values := witnessed(ops)
+	unexplained := maps.Clone(values)
+	delete(unexplained, 0)
+	// Writes that nobody saw are left out, but one of them may be why a later swap did not find
+	// its value. From the first such write on, those swaps are left out too.
+	doubt := horizon
+	for _, op := range ops {
+		if op.Kind != history.Read {
+			delete(unexplained, op.Value)
+			if op.Outcome == history.Unknown && !values[op.Value] {
+				doubt = min(doubt, op.Start)
+			}
+		}
+	}
+	var out []porcupine.Operation
+	for _, op := range ops {
+		end := int64(op.End)
+		switch {
+		case op.Outcome == history.Unknown && op.Kind != history.Read && values[op.Value]:
+			op.Swapped, end = true, math.MaxInt64
+		case op.Outcome != history.Acked, op.Kind == history.Swap && !op.Swapped && op.End >= doubt:
+			continue
+		}
+		out = append(out, porcupine.Operation{Input: op, Call: int64(op.Start), Return: end})
+	}
+	// A value with no recorded writer may come from a write that is still in flight.
+	for _, value := range slices.Sorted(maps.Keys(unexplained)) {
+		out = append(out, porcupine.Operation{
+			Input: history.RegisterOp{Kind: history.Put, Value: value}, Call: int64(horizon), Return: math.MaxInt64,
+		})
+	}
+	return out
+}
+
+func search(ops []porcupine.Operation) porcupine.CheckResult {
+	var steps atomic.Int64
+	result := porcupine.CheckOperationsTimeout(porcupine.Model{
+		Init: func() any { return int64(0) },
+		Step: func(state, input, _ any) (bool, any) {
+			if steps.Add(1) > searchSteps {
+				return false, state
+			}
+			value, op := state.(int64), input.(history.RegisterOp)
+			switch {
+			case op.Kind == history.Read:
+				return value == op.Value, state
+			case op.Kind == history.Put:
+				return true, op.Value
+			case op.Swapped:
+				return value == op.Old, op.Value
+			}
+			return value != op.Old, state
+		},
+	}, ops, searchTime)
+	if result == porcupine.Illegal && steps.Load() > searchSteps {
+		return porcupine.Unknown
+	}
+	return result
+}

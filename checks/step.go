@@ -1,0 +1,199 @@
+package checks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+// step gathers everything from one End to the next. What it allows is known only from its
+// Begin, so it keeps observations, and they become findings when it ends.
+type step struct {
+	history.Begin
+	open bool
+	// from is when the step before it ended, and began the time of its own Begin.
+	from, began history.Time
+
+	// A step may act more than once, as when it injects a fault and heals it.
+	firstActed, lastActed history.Time
+	requests              []string
+	generation            int64
+
+	proof history.Proof
+	// provedAt is when the proof first held, and unprovedAt when it last ceased to.
+	provedAt, unprovedAt history.Time
+	inventory            *history.Inventory
+
+	// restarts outlive the cluster, because they include the operator's.
+	restarts []restart
+	loops    []*loop
+	observations
+}
+
+// observations is the part of a step that is about its cluster.
+type observations struct {
+	// standing is what was wrong with the cluster at assessedAt.
+	standing   []condition
+	ages       map[conditionKey]age
+	assessedAt history.Time
+	// doneSince and calmSince are zero while the operator is at work or the cluster is not good.
+	doneSince, calmSince history.Time
+	// settledAt is the latest time at which the step was settled, and restedAt the latest at
+	// which it had been calm for a while too.
+	settledAt, restedAt history.Time
+
+	seen    map[string]bool
+	movedAt history.Time
+	pulling map[string]bool
+	notices []history.Notice
+	logs    []history.Log
+
+	// added holds the UIDs of the pods that appeared in the step.
+	added map[string]bool
+
+	tracks          []*track
+	silence         episode
+	outages         map[*writer]episode
+	firstPrimaries  map[string]string
+	vacancies       map[string]vacancy
+	election        time.Duration
+	resignations    map[string]history.Time
+	latency         histogram
+	counts          Figures
+	servedWrites    int
+	readBack        *history.ReadBack
+	comparedInFull  bool
+	dataFindings    []Finding
+	failedButStored spans
+}
+
+func newStep(from history.Time) *step {
+	s := &step{from: from}
+	s.forgetCluster()
+	return s
+}
+
+func (s *step) forgetCluster() {
+	s.restarts = slices.DeleteFunc(s.restarts, func(r restart) bool { return !r.operator })
+	s.loops = slices.DeleteFunc(s.loops, func(l *loop) bool { return !l.operator })
+	s.observations = observations{
+		ages:         map[conditionKey]age{},
+		seen:         map[string]bool{},
+		movedAt:      s.movedAt,
+		pulling:      map[string]bool{},
+		added:        map[string]bool{},
+		outages:      map[*writer]episode{},
+		vacancies:    map[string]vacancy{},
+		resignations: map[string]history.Time{},
+	}
+}
+
+func (j *Judge) begin(begin history.Begin, at history.Time) {
+	if j.step.open {
+		j.end(history.End{Broken: "the next step began before this one ended"}, at)
+	}
+	s, c := j.step, j.cluster
+	s.Begin, s.open, s.began, s.movedAt = begin, true, at, at
+	s.calmSince, s.firstPrimaries = 0, maps.Clone(c.primaries)
+	clear(s.ages)
+	for _, pod := range c.live.pods {
+		c.formed[pod.Group] = true
+	}
+}
+
+func (j *Judge) end(end history.End, at history.Time) {
+	s := j.step
+	if end.Skip != nil {
+		// A skipped step judges nothing, so what was seen meanwhile is left for the next.
+		j.rows[s.Row].add(s.Begin, outcome{start: s.began, end: at, End: end})
+		s.open = false
+		return
+	}
+	registers := j.checkRegisters()
+	j.rows[s.Row].add(s.Begin, j.conclude(end, at, registers.findings))
+	j.cluster.registers.advance(registers)
+	if !s.comparedInFull {
+		j.cluster.ledger.postpone(j.stepName(), j.lossWindow())
+	}
+	j.step = newStep(at)
+	j.step.Goal = s.Goal
+}
+
+func (j *Judge) stepName() string {
+	if j.step.Preparation != "" {
+		return j.step.Preparation
+	}
+	if j.step.Row >= len(j.run.Plan) {
+		return ""
+	}
+	return j.run.Plan[j.step.Row].Name
+}
+
+func (s *step) act(acted history.Acted, at history.Time) {
+	if s.firstActed == 0 {
+		s.firstActed = at
+	}
+	if acted.Request != "" {
+		s.requests = append(s.requests, acted.Request)
+	}
+	s.generation = max(s.generation, acted.Generation)
+	s.lastActed, s.movedAt = at, max(s.movedAt, at)
+	// Nothing from before an action shows that the cluster survived it.
+	s.readBack, s.doneSince, s.calmSince, s.settledAt, s.restedAt = nil, 0, 0, 0, 0
+}
+
+func (s *step) prove(proof history.Proof, at history.Time) {
+	if s.proof.Holds && !proof.Holds {
+		s.unprovedAt = at
+	}
+	s.proof = proof
+	if proof.Holds && s.provedAt == 0 {
+		s.provedAt, s.movedAt = at, max(s.movedAt, at)
+	}
+}
+
+// move counts a state as movement the first time that the step sees it, so that neither a
+// crash loop nor a flapping phase can keep a wait alive.
+func (s *step) move(at history.Time, state ...any) {
+	if key := fmt.Sprintln(state...); !s.seen[key] {
+		s.seen[key], s.movedAt = true, max(s.movedAt, at)
+	}
+}
+
+func (s *step) podMoved(pod *history.Pod, at history.Time) {
+	s.move(at, "pod", pod.Name, pod.UID, pod.Node, pod.Phase, pod.Ready, pod.Label, pod.Deleting, pod.Gone)
+	for _, c := range pod.Containers {
+		if c.Running || finished(c) {
+			s.move(at, "container", pod.Name, pod.UID, c.Name, c.Running)
+		}
+	}
+	if pod.Gone {
+		delete(s.pulling, pod.Name)
+	}
+}
+
+func (s *step) addNotice(notice history.Notice, at history.Time) {
+	pod := notice.About.Name
+	switch notice.Reason {
+	case "Pulling":
+		s.pulling[pod] = true
+	case "Pulled", "Failed":
+		// A pull counts as moving for as long as it lasts, but one that keeps failing does not.
+		switch {
+		case s.pulling[pod] && notice.Reason == "Pulled":
+			s.move(at, "pulled", pod, notice.Message)
+		case s.pulling[pod]:
+			s.move(at, "pull failed", pod)
+		}
+		delete(s.pulling, pod)
+	}
+	if notice.Warning {
+		s.notices = slices.DeleteFunc(s.notices, func(n history.Notice) bool {
+			return n.About == notice.About && n.Reason == notice.Reason
+		})
+		s.notices = append(s.notices[max(0, len(s.notices)-examples+1):], notice)
+	}
+}
