@@ -1,0 +1,107 @@
+// Package reportcli has the commands that work on finished runs and need no cluster.
+package reportcli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/reports"
+)
+
+const (
+	statusFailed = 1
+	statusBroken = 3
+)
+
+// Commands returns compare, merge, trend, summary and upload. An error from one of them has
+// the method ExitCode() int, unless it is about bad usage or input.
+func Commands() []*cobra.Command {
+	commands := []*cobra.Command{compareCommand(), mergeCommand(), trendCommand(), summaryCommand(), uploadCommand()}
+	for _, command := range commands {
+		command.SilenceUsage = true
+	}
+	return commands
+}
+
+type exitError struct {
+	error
+	status int
+}
+
+func (e exitError) ExitCode() int { return e.status }
+func (e exitError) Unwrap() error { return e.error }
+
+// load reads a run's report. A run that was killed before it wrote one is judged now.
+func load(path string) (*reports.Report, error) {
+	report, err := reports.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return reports.Build(path)
+	}
+	return report, err
+}
+
+// row is a step with the run that it belongs to.
+type row struct {
+	run string
+	reports.Step
+}
+
+func (r row) title() string { return r.run + " " + r.ID }
+
+// tally sorts a report's steps by status.
+type tally struct {
+	passed, skipped, failed []row
+}
+
+func count(report *reports.Report) tally {
+	var t tally
+	for _, run := range report.Runs {
+		for _, step := range run.Steps {
+			switch r := (row{run.ID, step}); step.Status {
+			case checks.Passed:
+				t.passed = append(t.passed, r)
+			case checks.Skipped:
+				t.skipped = append(t.skipped, r)
+			default:
+				t.failed = append(t.failed, r)
+			}
+		}
+	}
+	return t
+}
+
+func (t tally) String() string {
+	return fmt.Sprintf("%d failed, %d passed, %d skipped", len(t.failed), len(t.passed), len(t.skipped))
+}
+
+// setting says in a line what a report was run against.
+func setting(report *reports.Report) string {
+	var facts []string
+	for _, fact := range [][2]string{{"KubeBlocks", report.OperatorVersion}, {"source", report.Source}, {"defect", report.Defect}} {
+		if fact[1] != "" {
+			facts = append(facts, fact[0]+" "+fact[1])
+		}
+	}
+	return plain(strings.Join(append(facts, fmt.Sprint("seed ", report.Seed)), ", "))
+}
+
+// plain makes recorded text into one short line.
+func plain(text string) string {
+	const limit = 500
+	runes := []rune(strings.Join(strings.Fields(reports.Defuse(text)), " "))
+	if len(runes) > limit {
+		return string(runes[:limit]) + "..."
+	}
+	return string(runes)
+}
+
+var markdownSyntax = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~$#!@]")
+
+// markdown keeps recorded text from being taken for markup, in a paragraph or a table.
+func markdown(text string) string { return markdownSyntax.ReplaceAllString(plain(text), `\$0`) }

@@ -1,0 +1,230 @@
+package reportcli
+
+import (
+	"bytes"
+	"cmp"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"io"
+	"io/fs"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/reports"
+)
+
+const (
+	trendName = "trend.html"
+	trendRuns = 30
+	// One change of result is a regression or a fix. A second one means it came back.
+	flakyFlips = 2
+)
+
+//go:embed trend.html
+var trendTemplate string
+
+func trendCommand() *cobra.Command {
+	var last int
+	command := &cobra.Command{
+		Use:   "trend FOLDER",
+		Short: "Write a page with each step's trend over a folder of runs",
+		Long:  "Trend reads the runs under FOLDER, writes FOLDER/" + trendName + " and prints the steps that are flaky.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if last < 1 {
+				return fmt.Errorf("--last must be at least 1, not %d", last)
+			}
+			t, err := readTrend(args[0], last, command.ErrOrStderr())
+			if err != nil {
+				return err
+			}
+			file, err := t.write(args[0])
+			if err != nil {
+				return exitError{err, statusBroken}
+			}
+			for _, s := range t.Flaky() {
+				fmt.Fprintf(command.OutOrStdout(), "Flaky: %s failed in %d of %d runs\n", plain(s.Run+" "+s.Step), s.Failures, s.Decided)
+			}
+			fmt.Fprintln(command.OutOrStdout(), file)
+			return nil
+		},
+	}
+	command.Flags().IntVar(&last, "last", trendRuns, "how many of the latest runs to show")
+	return command
+}
+
+// trend is the steps of several reports, oldest first.
+type trend struct {
+	Reports []savedReport
+	Groups  []*trendGroup
+}
+
+type savedReport struct {
+	*reports.Report
+	// dir is relative to the page.
+	dir string
+}
+
+// trendGroup is one engine, topology and suite.
+type trendGroup struct {
+	ID     string
+	Series []*series
+}
+
+// series is one step through the reports.
+type series struct {
+	Run, Step string
+	// Points has one entry for each report.
+	Points []point
+	// These leave out skips, rows with no verdict, and runs with a defect put in on purpose.
+	Decided, Failures, Flips int
+	last                     checks.Status
+}
+
+type point struct {
+	// Step is nil if the report lacks it.
+	*reports.Step
+	Link, Hint string
+}
+
+func readTrend(folder string, last int, warnings io.Writer) (*trend, error) {
+	if _, err := os.Stat(folder); err != nil {
+		return nil, err
+	}
+	var t trend
+	err := fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		dir := filepath.Join(folder, name)
+		if !exists(filepath.Join(dir, "report.json")) && !exists(filepath.Join(dir, "run.json")) {
+			return nil
+		}
+		if report, err := load(dir); err != nil {
+			fmt.Fprintf(warnings, "Left out of the trend: %s\n", plain(err.Error()))
+		} else {
+			t.Reports = append(t.Reports, savedReport{report, name})
+		}
+		if name == "." {
+			return nil
+		}
+		return fs.SkipDir
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", folder, err)
+	}
+	if len(t.Reports) == 0 {
+		return nil, fmt.Errorf("%s holds no runs", folder)
+	}
+	slices.SortStableFunc(t.Reports, func(a, b savedReport) int { return a.Started.Compare(b.Started) })
+	t.Reports = t.Reports[max(0, len(t.Reports)-last):]
+	t.collect()
+	return &t, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (t *trend) collect() {
+	groups, all := map[string]*trendGroup{}, map[[2]string]*series{}
+	// Going backwards lists steps in the latest run's order.
+	for i, report := range slices.Backward(t.Reports) {
+		for r, run := range report.Runs {
+			if groups[run.ID] == nil {
+				groups[run.ID] = &trendGroup{ID: run.ID}
+				t.Groups = append(t.Groups, groups[run.ID])
+			}
+			for n, step := range run.Steps {
+				key := [2]string{run.ID, step.ID}
+				if all[key] == nil {
+					all[key] = &series{Run: run.ID, Step: step.ID, Points: make([]point, len(t.Reports))}
+					groups[run.ID].Series = append(groups[run.ID].Series, all[key])
+				}
+				link := url.URL{Path: "./" + path.Join(report.dir, "report.html"), Fragment: fmt.Sprintf("run%d-step%d", r+1, n+1)}
+				hint := fmt.Sprintf("%s (%s)\n%s in %.1f s, outage %.1f s\n%.200s", report.dir, setting(report.Report), step.Status, step.Seconds, step.OutageSeconds, step.Reason)
+				all[key].Points[i] = point{&step, link.String(), strings.TrimSpace(hint)}
+				if report.Defect == "" {
+					all[key].tally(step)
+				}
+			}
+		}
+	}
+}
+
+func (s *series) tally(step reports.Step) {
+	if step.Status == checks.Skipped || step.Undecided {
+		return
+	}
+	s.Decided++
+	if step.Status == checks.Failed {
+		s.Failures++
+	}
+	if s.last != "" && s.last != step.Status {
+		s.Flips++
+	}
+	s.last = step.Status
+}
+
+func (s *series) Flaky() bool { return s.Flips >= flakyFlips }
+
+// Flaky lists the flaky steps, the worst first.
+func (t *trend) Flaky() []*series {
+	var flaky []*series
+	for _, group := range t.Groups {
+		for _, s := range group.Series {
+			if s.Flaky() {
+				flaky = append(flaky, s)
+			}
+		}
+	}
+	slices.SortStableFunc(flaky, func(a, b *series) int { return cmp.Compare(b.Flips, a.Flips) })
+	return flaky
+}
+
+// spark is a bar for each report in which the step ran.
+type spark struct {
+	Path         string
+	Width        int
+	Latest, Peak float64
+}
+
+func (s *series) Duration() spark { return s.spark(func(p point) float64 { return p.Seconds }) }
+func (s *series) Outage() spark   { return s.spark(func(p point) float64 { return p.OutageSeconds }) }
+
+func (s *series) spark(of func(point) float64) spark {
+	out := spark{Width: 5 * len(s.Points)}
+	for _, p := range s.Points {
+		if p.Step != nil && p.Seconds > 0 {
+			out.Latest, out.Peak = of(p), max(out.Peak, of(p))
+		}
+	}
+	for i, p := range s.Points {
+		if p.Step != nil && p.Seconds > 0 {
+			out.Path += fmt.Sprintf("M%d 18v-%.1fh4V18z", 5*i, 1+17*of(p)/max(out.Peak, 1))
+		}
+	}
+	return out
+}
+
+func (t *trend) write(folder string) (string, error) {
+	tmpl, err := template.New(trendName).Parse(trendTemplate)
+	if err != nil {
+		return "", err
+	}
+	var page bytes.Buffer
+	if err := tmpl.Execute(&page, t); err != nil {
+		return "", err
+	}
+	file := filepath.Join(folder, trendName)
+	return file, os.WriteFile(file, page.Bytes(), 0o644)
+}

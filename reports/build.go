@@ -1,0 +1,164 @@
+package reports
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/history"
+)
+
+// The names of the rows that no plan has.
+const (
+	harnessStep = "harness"
+	cleanupStep = "cleanup"
+)
+
+// Build judges every history in a run's folder. Whatever went wrong, in a step or outside one,
+// becomes a failed row; only a file that cannot be read is an error.
+func Build(dir string) (*Report, error) {
+	m, err := ReadManifest(dir)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]*checks.Result, len(m.Shares))
+	for i, share := range m.Shares {
+		file := filepath.Join(dir, share.Dir, history.FileName)
+		if info, err := os.Stat(file); errors.Is(err, os.ErrNotExist) || err == nil && info.Size() == 0 {
+			continue
+		}
+		result, err := checks.JudgeFile(file)
+		if err != nil {
+			return nil, err
+		}
+		results[i] = &result
+	}
+	r := assemble(m, results)
+	r.dir = dir
+	return r, nil
+}
+
+// assemble takes one result for each share: nil if it left no history.
+func assemble(m Manifest, results []*checks.Result) *Report {
+	r := &Report{
+		Version: formatVersion, Seed: m.Seed, Source: m.Source, OperatorVersion: m.OperatorVersion,
+		Harness: m.Harness, Started: m.Started.UTC(), Defect: m.Defect, Charts: m.Charts, Problem: m.Problem,
+	}
+	unfinished := func(result *checks.Result) bool { return result == nil || result.CutShort != "" }
+	for i, share := range m.Shares {
+		// The run's own problem explains the shares that it stopped. If it stopped none, it
+		// still needs a row, and the end of the matrix is where it happened.
+		problems := []string{share.Problem}
+		if unfinished(results[i]) || i == len(results)-1 && !slices.ContainsFunc(results, unfinished) {
+			problems = append(problems, m.Problem)
+		}
+		r.Runs = append(r.Runs, newRun(share, results[i], problems))
+	}
+	if len(r.Runs) == 0 {
+		r.Runs = []Run{{Steps: []Step{harnessRow(cmp.Or(m.Problem, "nothing was run"))}}}
+	}
+	r.identify()
+	return r
+}
+
+func newRun(share Share, result *checks.Result, problems []string) Run {
+	run := Run{Engine: share.Engine, Topology: share.Topology, Suite: share.Suite, Scenario: share.Scenario, Command: share.Command}
+	if result == nil {
+		run.Steps = []Step{harnessRow(cmp.Or(joinProblems(problems), "the share left no history"))}
+		return run
+	}
+	plan, dir := result.Run, filepath.ToSlash(share.Dir)
+	run.Engine, run.Topology = cmp.Or(plan.Engine, run.Engine), cmp.Or(plan.Topology, run.Topology)
+	run.Title, run.TestType, run.ServiceVersion, run.Replicas = plan.Title, plan.TestType, plan.ServiceVersion, plan.Replicas
+	run.Unverified, run.History = plan.Promise.Unverified, path.Join(dir, history.FileName)
+
+	lastBegun := -1
+	for i, verdict := range result.Steps {
+		run.Steps = append(run.Steps, newStep(verdict, dir))
+		if verdict.Start != 0 {
+			lastBegun = i
+		}
+	}
+	problems = append(problems, result.CutShort)
+	broken := joinProblems(problems) != ""
+	switch {
+	case broken && lastBegun >= 0 && run.Steps[lastBegun].Status == checks.Failed && run.Steps[lastBegun].Undecided:
+		// One interruption is one failed row.
+		step := &run.Steps[lastBegun]
+		step.Reason = joinProblems(append([]string{step.Reason}, problems...))
+	case broken:
+		run.Steps = append(run.Steps, harnessRow(joinProblems(problems)))
+	case len(run.Steps) == 0:
+		run.Steps = append(run.Steps, harnessRow("the share planned no steps"))
+	}
+	// A harness that was already in trouble cannot blame the operator for a deletion.
+	troubled := slices.ContainsFunc(run.Steps, func(s Step) bool { return s.Status == checks.Failed && s.Undecided })
+	for _, why := range result.Undeleted {
+		run.Steps = append(run.Steps, Step{
+			Name: cleanupStep, Operation: "Cleanup", Description: "Delete an abandoned cluster",
+			Status: checks.Failed, Undecided: troubled, Reason: why, Findings: []Finding{},
+		})
+	}
+	return run
+}
+
+func harnessRow(reason string) Step {
+	return Step{
+		Name: harnessStep, Operation: "Harness", Description: "The run did not complete",
+		Status: checks.Failed, Undecided: true, Reason: reason, Findings: []Finding{},
+	}
+}
+
+// joinProblems leaves out what is empty or has been said already.
+func joinProblems(problems []string) string {
+	var kept []string
+	for _, problem := range problems {
+		if !strings.Contains(strings.Join(kept, "; "), problem) {
+			kept = append(kept, problem)
+		}
+	}
+	return strings.Join(kept, "; ")
+}
+
+func newStep(v checks.Verdict, dir string) Step {
+	f := v.Figures
+	step := Step{
+		Name: v.Name, Operation: v.Operation, Params: v.Params, Description: v.Description,
+		Status: v.Status, Reason: v.Reason, Proof: v.Proof,
+		Undecided: v.Undecided, Unprepared: v.Unprepared, Fixed: v.Fixed,
+		Started: calendar(v.Start), Seconds: seconds(max(0, v.End.Sub(v.Start))),
+		HarnessSeconds: seconds(f.Harness), OutageSeconds: seconds(f.Outage), PrimaryMoved: f.PrimaryMoved,
+		ElectionSeconds: seconds(f.Election), LabelSeconds: seconds(f.Label), ServiceSeconds: seconds(f.Service),
+		Latency:  Latency{P50Seconds: fineSeconds(f.P50), P99Seconds: fineSeconds(f.P99), MaxSeconds: fineSeconds(f.Max)},
+		Writes:   Writes{Acked: f.Acked, Failed: f.Failed, Unknown: f.Unknown, Lost: f.Lost},
+		Findings: []Finding{},
+	}
+	if v.Known != nil {
+		step.KnownFailure = v.Known.Link
+	}
+	if filepath.IsLocal(v.Evidence) {
+		step.Evidence = path.Join(dir, filepath.ToSlash(v.Evidence))
+	}
+	for _, finding := range v.Findings {
+		step.Findings = append(step.Findings, Finding{finding.Check, finding.Severity, finding.Message, calendar(finding.At)})
+	}
+	return step
+}
+
+func calendar(t history.Time) time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return t.UTC().Truncate(time.Millisecond)
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Round(time.Millisecond).Milliseconds()) / 1e3 }
+func fineSeconds(d time.Duration) float64 {
+	return float64(d.Round(time.Microsecond).Microseconds()) / 1e6
+}

@@ -1,0 +1,158 @@
+package reports
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/shakedown/shakedown/checks"
+)
+
+// The longest texts in a row. report.json has them whole.
+const (
+	nameLimit    = 120
+	proofLimit   = 300
+	reasonLimit  = 700
+	warningLimit = 200
+)
+
+const endOfMatrix = "[END]"
+
+var colors = map[checks.Status]string{checks.Passed: "\x1b[32m", checks.Failed: "\x1b[31m", checks.Skipped: "\x1b[33m"}
+
+// Matrix prints one table for each run, in the format of the bash harness.
+func (r *Report) Matrix(w io.Writer, color bool) error {
+	_, err := io.WriteString(w, r.matrix(color))
+	return err
+}
+
+func (r *Report) matrix(color bool) string {
+	var tables []string
+	for _, run := range r.Runs {
+		tables = append(tables, strings.Join(append(run.preamble(), run.records(color)...), "\n")+"\n")
+	}
+	return strings.Join(tables, "\n")
+}
+
+// OneLine returns the matrix as the bash harness's test-result-report-output.log has it: "##"
+// between records and "#" for each space.
+func (r *Report) OneLine() string {
+	var records []string
+	for _, run := range r.Runs {
+		records = append(records, run.records(false)...)
+	}
+	return strings.ReplaceAll(strings.Join(records, "##"), " ", "#")
+}
+
+// Refusal prints a failed row for a run that has no report. Scripts that read the matrix
+// through a pipe lose the exit status, and would take silence for success.
+func Refusal(w io.Writer, operation, reason string) {
+	// The caller is already failing, and has nowhere else to say so.
+	_, _ = fmt.Fprintf(w, "%s\n%s\n", Run{}.row(Step{Status: checks.Failed, Operation: operation, Reason: reason}), endOfMatrix)
+}
+
+func (run Run) preamble() []string {
+	var lines []string
+	if run.Scenario != "" {
+		lines = append(lines, "Test Scenario: "+field(run.Scenario, nameLimit))
+	}
+	if run.Engine != "" {
+		lines = append(lines, "Test Engine: "+field(run.Engine, nameLimit))
+	}
+	if run.TestType != 0 {
+		lines = append(lines, fmt.Sprint("Test Type: ", run.TestType))
+	}
+	return lines
+}
+
+func (run Run) records(color bool) []string {
+	var records []string
+	if run.Engine != "" {
+		dashes := strings.Repeat("-", 38)
+		title := field(cmp.Or(run.Title, run.Engine)+" "+run.ServiceVersion, nameLimit)
+		records = append(records, fmt.Sprintf("%s%s (Topology = %s Replicas %d) Test Result%[1]s",
+			dashes, cmp.Or(title, "Unknown"), cmp.Or(field(run.Topology, nameLimit), "default"), run.Replicas))
+	}
+	for _, step := range run.Steps {
+		row := run.row(step)
+		if color {
+			row = colors[step.Status] + row + "\x1b[0m"
+		}
+		records = append(records, row)
+	}
+	return append(records, endOfMatrix)
+}
+
+func (run Run) row(step Step) string {
+	var pairs []string
+	for _, p := range step.Params {
+		pairs = append(pairs, field(p.Key, nameLimit)+"="+field(p.Value, nameLimit))
+	}
+	params := strings.Join(pairs, ";")
+	if params == "" {
+		params = "-"
+	} else if step.Operation == "Create" {
+		// Readers take the version up to the next semicolon.
+		params += ";"
+	}
+	return fmt.Sprintf("[%s]|[%s]|[%s]|[Description=%s]", step.Status, field(step.Operation, nameLimit), params, run.describe(step))
+}
+
+func (run Run) describe(step Step) string {
+	reason := field(step.Reason, reasonLimit)
+	details := []string{reason}
+	if link := field(step.KnownFailure, proofLimit); step.Status != checks.Failed && !strings.Contains(reason, link) {
+		details = append(details, "Listed as a known failure: "+link)
+	}
+	if step.Status == checks.Passed {
+		details = append([]string{field(step.Proof, proofLimit), run.outcome(step), warnings(step)}, details...)
+	}
+	var text strings.Builder
+	text.WriteString(field(step.Description, proofLimit))
+	separator := ": "
+	for _, detail := range details {
+		if detail == "" {
+			continue
+		}
+		if strings.HasSuffix(text.String(), ".") {
+			text.WriteString(" ")
+		} else if text.Len() > 0 {
+			text.WriteString(separator)
+		}
+		text.WriteString(detail)
+		separator = ". "
+	}
+	return text.String()
+}
+
+// outcome is what a passed row has to say beyond its proof.
+func (run Run) outcome(step Step) string {
+	switch {
+	case run.Unverified:
+		return "Data was not verified"
+	case step.Operation != "Failover" && step.Operation != "NoFailover":
+		return ""
+	case step.PrimaryMoved:
+		return "The primary moved"
+	default:
+		return "The primary did not move"
+	}
+}
+
+func warnings(step Step) string {
+	var found []Finding
+	for _, f := range step.Findings {
+		if f.Severity == checks.Warning {
+			found = append(found, f)
+		}
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	first := field(fmt.Sprintf("%s: %s", found[0].Check, found[0].Message), warningLimit)
+	if len(found) > 1 {
+		return fmt.Sprintf("%d warnings, the first %s", len(found), first)
+	}
+	return "Warning " + first
+}
