@@ -54,7 +54,9 @@ func (j *Judge) addWrites(batch *history.Writes, at history.Time) {
 			if w.failingSince == 0 {
 				w.failingSince = start
 			}
-			w.failedAt, s.calmSince = max(w.failedAt, end), 0
+			if w.failedAt = max(w.failedAt, end); j.verifying() {
+				s.calmSince = 0
+			}
 			continue
 		}
 		if from := w.waitingSince(start, s.from); end.Sub(from) > longest.length {
