@@ -168,7 +168,7 @@ func (c *comparison) findOddEntries() {
 	for _, entry := range entries {
 		l.oddKeys[entry.Key] = true
 		n, ours := c.cluster.Keys.Number(entry.Key)
-		problem := "was never written"
+		problem := fmt.Sprintf("holds %q, which nobody wrote", clip(entry.Value))
 		if ours {
 			l.reported.add(n)
 			first, problem = min(first, n), fmt.Sprintf("has the wrong value %q", clip(entry.Value))
