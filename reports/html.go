@@ -50,9 +50,9 @@ type pageRun struct {
 
 type pageRow struct {
 	Step
-	RunID, Anchor, Sign, Outcome, Repeat string
-	Shown                                []pageFinding
-	// Unsaid is the reason, unless the findings that are shown say it all.
+	RunID, Anchor, Sign, Repeat string
+	Shown                       []pageFinding
+	// Unsaid is the reason, less the finding that it quotes.
 	Unsaid string
 	Quotes []timeline.Quote
 	Files  []pageFile
@@ -134,9 +134,6 @@ func (r *Report) section(run Run, anchor string) pageRun {
 			Step: step, RunID: run.ID, Anchor: fmt.Sprintf("%s-step%d", anchor, i+1), Sign: signs[step.Status],
 			Repeat: section.Repeat, Unsaid: step.Reason, Files: r.evidence(step.Evidence),
 		}
-		if step.Status == checks.Passed {
-			row.Outcome = run.outcome(step)
-		}
 		row.showFindings(line != nil && !step.Started.IsZero())
 		if line != nil {
 			row.Quotes = line.Quotes[i]
@@ -163,9 +160,7 @@ func (row *pageRow) showFindings(drawn bool) {
 			if drawn && !f.At.IsZero() {
 				shown.Anchor = fmt.Sprintf("%s-finding%d", row.Anchor, len(row.Shown)+1)
 			}
-			if strings.HasPrefix(row.Reason, fmt.Sprintf("%s: %s", f.Check, f.Message)) && row.Status == checks.Failed && !row.Undecided {
-				row.Unsaid = ""
-			}
+			row.Unsaid = strings.TrimSuffix(strings.TrimSuffix(row.Unsaid, fmt.Sprintf("%s: %s", f.Check, f.Message)), ": ")
 			row.Shown = append(row.Shown, shown)
 		}
 	}

@@ -94,7 +94,7 @@ func (r *Report) junit() ([]byte, error) {
 
 func (run Run) junitCase(step Step) junitCase {
 	var lines []string
-	for _, line := range []string{step.Proof, run.outcome(step)} {
+	for _, line := range []string{step.Proof, run.caveat()} {
 		if line != "" && step.Status == checks.Passed {
 			lines = append(lines, line)
 		}

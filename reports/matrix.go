@@ -12,7 +12,7 @@ import (
 // The longest texts in a row. report.json has them whole.
 const (
 	nameLimit    = 120
-	proofLimit   = 300
+	proofLimit   = 500
 	reasonLimit  = 700
 	warningLimit = 200
 )
@@ -106,7 +106,7 @@ func (run Run) describe(step Step) string {
 		details = append(details, "Listed as a known failure: "+link)
 	}
 	if step.Status == checks.Passed {
-		details = append([]string{field(step.Proof, proofLimit), run.outcome(step), warnings(step)}, details...)
+		details = append([]string{field(step.Proof, proofLimit), run.caveat(), warnings(step)}, details...)
 	}
 	var text strings.Builder
 	text.WriteString(field(step.Description, proofLimit))
@@ -126,18 +126,12 @@ func (run Run) describe(step Step) string {
 	return text.String()
 }
 
-// outcome is what a passed row has to say beyond its proof.
-func (run Run) outcome(step Step) string {
-	switch {
-	case run.Unverified:
+// caveat is what a passed row must admit.
+func (run Run) caveat() string {
+	if run.Unverified {
 		return "Data was not verified"
-	case step.Operation != "Failover" && step.Operation != "NoFailover":
-		return ""
-	case step.PrimaryMoved:
-		return "The primary moved"
-	default:
-		return "The primary did not move"
 	}
+	return ""
 }
 
 func warnings(step Step) string {

@@ -41,7 +41,7 @@ func (g gateway) send(ctx context.Context, u *upload) (string, error) {
 			return "", err
 		}
 	}
-	return fmt.Sprint("pushed ", count(u.report)), nil
+	return fmt.Sprintf("pushed the steps (%s)", count(u.report)), nil
 }
 
 var stepMetrics = []struct {
