@@ -73,6 +73,7 @@ func (c *Client) direct(m Member) driver.Endpoint { return c.endpoint(m.Part, m.
 // Service in front of it, so one that names any member will do.
 func (c *Client) service() driver.Endpoint {
 	to := c.endpoint(c.target.Entry, c.target.Address, "")
+	to.Sentinel = c.target.Sentinel
 	if to.TLS == nil {
 		return to
 	}
@@ -106,12 +107,18 @@ func (c *Client) describe(err error) string {
 	if errors.As(err, &netErr) && netErr.Timeout() || strings.Contains(text, context.DeadlineExceeded.Error()) {
 		return "timed out"
 	}
+	text = redact(text, c.target.Sentinel.Password)
 	for _, way := range c.ways {
-		if way.password != "" {
-			text = strings.ReplaceAll(text, way.password, "***")
-		}
+		text = redact(text, way.password)
 	}
 	return clip(socketPair.ReplaceAllString(text, ":"), maxErrorBytes)
+}
+
+func redact(text, password string) string {
+	if password == "" {
+		return text
+	}
+	return strings.ReplaceAll(text, password, "***")
 }
 
 func clip(text string, limit int) string {

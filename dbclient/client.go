@@ -18,9 +18,6 @@ import (
 )
 
 const (
-	// dialTimeout is the kernel's wait before it repeats a lost SYN. A new attempt does better,
-	// as it is routed afresh.
-	dialTimeout    = time.Second
 	attemptTimeout = 2 * time.Second
 	// errorPause keeps a client from spinning while the database is away.
 	errorPause   = 100 * time.Millisecond
@@ -44,7 +41,12 @@ type Target struct {
 	Entry  string
 	// Database and Table say where the keys go, if not in the driver's default place.
 	Database, Table string
+	// Sentinel is set if Address is a Redis sentinel, which is then asked for the primary.
+	Sentinel Sentinel
 }
+
+// Sentinel holds the Master name that a Redis sentinel monitors, and its own Password.
+type Sentinel = driver.Sentinel
 
 // Member is one server of a cluster: its Pod and UID, its Part and Group, its own Address
 // (IP and port) and Host (DNS name), and whether it holds Data or only monitors those that do.

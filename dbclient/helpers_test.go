@@ -34,7 +34,9 @@ func newFixture(t testing.TB, target Target, members ...Member) *fixture {
 	if target.Keys.Prefix == "" {
 		target.Keys = history.Keys{Prefix: fmt.Sprintf("t%x/", history.Now()), ValueSize: 64}
 	}
-	target.Entry = part
+	if target.Entry == "" {
+		target.Entry = part
+	}
 	f := &fixture{t: t, keys: target.Keys}
 	var err error
 	f.Client, err = New(target, func(events ...history.Event) {
@@ -174,5 +176,16 @@ func (f *fixture) awaitAcked() {
 			return fmt.Errorf("too few writes were acknowledged: %v; last error: %s", acked, problem)
 		}
 		return nil
+	})
+}
+
+// awaitExactViews waits until the given pods have these views.
+func (f *fixture) awaitExactViews(want ...history.Probe) {
+	f.t.Helper()
+	f.awaitViews(func(views map[string]history.Probe) bool {
+		return !slices.ContainsFunc(want, func(view history.Probe) bool {
+			view.UID = "uid-" + view.Pod
+			return !cmp.Equal(view, views[view.Pod])
+		})
 	})
 }

@@ -37,7 +37,7 @@ func (l *link[C]) connect(ctx context.Context) (err error) {
 	if l.open {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	ctx, cancel := context.WithTimeout(ctx, driver.DialTimeout)
 	defer cancel()
 	l.conn, err = l.dial(ctx)
 	l.open = err == nil

@@ -113,8 +113,8 @@ func (r *reader) awaitMarker(ctx context.Context) (caughtUp bool, err error) {
 				declined = r.offerMarker(ctx, conn)
 				r.marker.offering.Unlock()
 				offerAt = time.Now().Add(errorPause)
-				if driver.Outcome(declined) == history.Unknown {
-					// The connection is in doubt, but the member may only lack a quorum.
+				if declined != nil {
+					// This is no silence: the member may be a replica, or lack a quorum.
 					r.link.close()
 					return nil
 				}

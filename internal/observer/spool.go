@@ -12,6 +12,8 @@ import (
 	"github.com/shakedown/shakedown/history"
 )
 
+const spoolName = "events.jsonl"
+
 // spool is a file of events, one a line, that only grows.
 type spool struct {
 	file *os.File
@@ -28,7 +30,7 @@ func openSpool(dir string, fail func(error)) (*spool, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
-	file, err := os.Create(filepath.Join(dir, "events.jsonl"))
+	file, err := os.Create(filepath.Join(dir, spoolName))
 	return &spool{file: file, fail: fail, grown: make(chan struct{})}, err
 }
 

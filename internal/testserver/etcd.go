@@ -16,14 +16,6 @@ import (
 	"github.com/shakedown/shakedown/internal/gotool"
 )
 
-// Options are the settings that all kinds of server share.
-type Options struct {
-	// TLS makes the server demand TLS from its clients.
-	TLS *Certificates
-	// Durable keeps fsync on. Tests do without it, and benchmarks that compare clients do not.
-	Durable bool
-}
-
 // Tool returns the path of a program from a pinned module, and builds it if need be.
 func Tool(t testing.TB, module, program string) string {
 	t.Helper()
@@ -50,7 +42,7 @@ func Etcd(t testing.TB, members int, options Options) []*Server {
 			"--name", name, "--data-dir", t.TempDir(), "--log-level", "warn",
 			"--initial-cluster", strings.Join(peers, ","),
 			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
-			fmt.Sprintf("--unsafe-no-fsync=%t", !options.Durable),
+			"--unsafe-no-fsync",
 		}
 		clientURL := "http://" + address
 		if certs := options.TLS; certs != nil {

@@ -16,6 +16,30 @@ import (
 // patience bounds every wait. It is long because it only matters when a test is failing.
 const patience = time.Minute
 
+// Password is what every Redis and PostgreSQL server demands.
+const Password = "test-password"
+
+// Options are the settings that all kinds of server share. No server calls fsync.
+type Options struct {
+	// TLS makes the server demand TLS from its clients.
+	TLS *Certificates
+}
+
+// Program returns the path of a program that the given Debian package installs.
+func Program(t testing.TB, name, debianPackage string) string {
+	t.Helper()
+	if path, err := exec.LookPath(name); err == nil {
+		return path
+	}
+	for _, dir := range []string{"/usr/sbin", "/usr/lib/postgresql/*/bin"} {
+		if paths, _ := filepath.Glob(filepath.Join(dir, name)); len(paths) > 0 {
+			return paths[len(paths)-1]
+		}
+	}
+	t.Fatalf("%s is not on PATH: install it (on Debian, the package %s)", name, debianPackage)
+	return ""
+}
+
 // Server is a running process. It ends with the test that started it.
 type Server struct {
 	Name    string

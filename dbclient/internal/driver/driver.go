@@ -44,6 +44,12 @@ type Router interface {
 	Route(ctx context.Context, seed Endpoint, members func() Members) (Writer, error)
 }
 
+// Discoverer is a Driver that can learn of other servers from the one at an address.
+type Discoverer interface {
+	// Discover returns the Address, Host and Group of servers that together hold all the data.
+	Discover(ctx context.Context, seed Endpoint) (Members, error)
+}
+
 // Placer is a Conn to a server that owns only some keys.
 type Placer interface {
 	// Place returns a key that starts with stem and belongs to this server's group.
@@ -55,7 +61,7 @@ type Counter interface {
 	Connections(ctx context.Context) (int, error)
 }
 
-// Querier is a Conn that runs a statement in the database's own language.
+// Querier is a Writer that runs a statement in the database's own language.
 type Querier interface {
 	// Query returns the answer as lines of text.
 	Query(ctx context.Context, statement string) ([]string, error)

@@ -9,8 +9,13 @@ import (
 	"time"
 )
 
-// PageTimeout bounds each request of a scan, whose length as a whole depends on the data.
-const PageTimeout = 10 * time.Second
+const (
+	// DialTimeout is the kernel's wait before it repeats a lost SYN. A new attempt does better,
+	// as it is routed afresh.
+	DialTimeout = time.Second
+	// PageTimeout bounds each request of a scan, whose length as a whole depends on the data.
+	PageTimeout = 10 * time.Second
+)
 
 // Endpoint is a server and the way in.
 type Endpoint struct {
@@ -20,7 +25,11 @@ type Endpoint struct {
 	TLS *tls.Config
 	// Database and Table are empty for the driver's defaults.
 	Database, Table string
+	Sentinel        Sentinel
 }
+
+// Sentinel is set if the server only names the primary, which it knows as Master.
+type Sentinel struct{ Master, Password string }
 
 // DialTCP opens a connection without TLS, for protocols that negotiate it themselves.
 func (e Endpoint) DialTCP(ctx context.Context) (net.Conn, error) {

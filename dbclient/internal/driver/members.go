@@ -1,12 +1,14 @@
 package driver
 
 import (
+	"fmt"
 	"net"
 	"strings"
 )
 
 // Member is one server of a cluster.
 type Member struct {
+	// UID is empty for a server that is not a pod. Its name is then not checked.
 	Pod, UID string
 	// Part is the component or sharding, and Group the component or shard.
 	Part, Group string
@@ -48,4 +50,17 @@ func (all Members) Name(address string) string {
 // Named reports whether name is the pod's own, bare or with any part of its domain.
 func (m Member) Named(name string) bool {
 	return name != "" && (name == m.Pod || name == m.Host || strings.HasPrefix(name, m.Pod+"."))
+}
+
+// Verify returns an error if the name that a server announces is that of another pod behind
+// the same headless Service. Any other name, such as a load balancer's, proves nothing.
+func (m Member) Verify(announced string) error {
+	pod, domain, _ := strings.Cut(announced, ".")
+	_, ownDomain, _ := strings.Cut(m.Host, ".")
+	service, _, _ := strings.Cut(domain, ".")
+	ownService, _, _ := strings.Cut(ownDomain, ".")
+	if m.UID != "" && service != "" && service == ownService && !m.Named(announced) {
+		return fmt.Errorf("member %s answers at %s", pod, m.Address)
+	}
+	return nil
 }

@@ -47,7 +47,7 @@ func (c *conn) Probe(ctx context.Context, self driver.Member, all driver.Members
 		for _, member := range list.Members {
 			if member.ID == id {
 				listed = true
-				if member.Name != "" && !self.Named(member.Name) {
+				if self.UID != "" && member.Name != "" && !self.Named(member.Name) {
 					return history.Probe{}, fmt.Errorf("member %s answers at %s", member.Name, self.Address)
 				}
 			}
