@@ -70,6 +70,10 @@ type reader struct {
 	deadline time.Time
 	funded   bool
 	link     *link[driver.Conn]
+
+	// declined is why the member last did not take the marker, and offerAt when to ask again.
+	declined error
+	offerAt  time.Time
 }
 
 func (r *reader) read(ctx context.Context) history.Copy {
@@ -104,29 +108,10 @@ func (r *reader) dial(ctx context.Context, to driver.Endpoint) (driver.Conn, err
 }
 
 func (r *reader) awaitMarker(ctx context.Context) (caughtUp bool, err error) {
-	var declined error
-	var offerAt time.Time
 	for silences := 0; ; {
 		pause := markerPoll
 		err := r.link.try(ctx, probeTimeout, func(ctx context.Context, conn driver.Conn) (err error) {
-			if time.Now().After(offerAt) && r.marker.offering.TryLock() {
-				declined = r.offerMarker(ctx, conn)
-				r.marker.offering.Unlock()
-				offerAt = time.Now().Add(errorPause)
-				if declined != nil {
-					// This is no silence: the member may be a replica, or lack a quorum.
-					r.link.close()
-					return nil
-				}
-			}
-			if key := r.marker.key.Load(); key != nil {
-				caughtUp, err = conn.Has(ctx, *key)
-			} else {
-				err = conn.Ping(ctx)
-			}
-			if driver.Outcome(err) == history.Failed {
-				return nil // It answers, but is not ready: it may be loading its data.
-			}
+			caughtUp, err = r.look(ctx, conn)
 			return err
 		})
 		if err == nil {
@@ -143,12 +128,35 @@ func (r *reader) awaitMarker(ctx context.Context) (caughtUp bool, err error) {
 			return false, err
 		case late && r.marker.key.Load() != nil:
 			return false, nil
-		case late && declined != nil:
-			return false, fmt.Errorf("no member took the marker: %s", r.client.describe(declined))
+		case late && r.declined != nil:
+			return false, fmt.Errorf("no member took the marker: %s", r.client.describe(r.declined))
 		case !sleep(ctx, pause):
 			return false, ctx.Err()
 		}
 	}
+}
+
+// look offers the marker if it is this reader's turn, and reports whether the member shows it.
+// It fails only if the member is silent.
+func (r *reader) look(ctx context.Context, conn driver.Conn) (shown bool, err error) {
+	if time.Now().After(r.offerAt) && r.marker.offering.TryLock() {
+		r.declined = r.offerMarker(ctx, conn)
+		r.marker.offering.Unlock()
+		r.offerAt = time.Now().Add(errorPause)
+		if r.declined != nil {
+			r.link.close()
+			return false, nil //nolint:nilerr // It may be a replica, or lack a quorum.
+		}
+	}
+	if key := r.marker.key.Load(); key != nil {
+		shown, err = conn.Has(ctx, *key)
+	} else {
+		err = conn.Ping(ctx)
+	}
+	if driver.Outcome(err) == history.Failed {
+		return false, nil // It answers, but is not ready: it may be loading its data.
+	}
+	return shown, err
 }
 
 // offerMarker uses a new key each time, since an offer with an unknown outcome may have landed

@@ -36,6 +36,17 @@ func TestRedis(t *testing.T) {
 		remove: func(key string) error { return admin.Del(ctx, key).Err() },
 	})
 
+	t.Run("the loop leaves connections that have gone silent", func(t *testing.T) {
+		proxy := testserver.NewProxy(t, primary.Address)
+		target := target
+		target.Address = proxy.Address
+		f := newFixture(t, target)
+		f.run()
+		f.awaitAcked()
+		proxy.Stall()
+		f.awaitAcked()
+	})
+
 	t.Run("refusals are failed", func(t *testing.T) {
 		onReplica, wrong := target, target
 		onReplica.Address = replica.Address
