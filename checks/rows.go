@@ -38,7 +38,7 @@ func (r *row) add(begin history.Begin, o outcome) {
 	o.figures.Unknown += before.Unknown
 	o.figures.Lost += before.Lost
 	if r.begun {
-		o.start, o.Evidence = r.start, cmp.Or(o.Evidence, r.Evidence)
+		o.start = r.start
 	}
 	switch {
 	case begin.Preparation == "" || o.Skip != nil:
@@ -91,19 +91,38 @@ func (j *Judge) Result() Result {
 	return result
 }
 
-func (r *row) verdict(planned history.Row, strict bool) Verdict {
-	v := Verdict{
-		Row: planned, Status: Passed, Proof: r.proof, Findings: slices.Concat(r.findings, r.notes),
-		Figures: r.figures, Start: r.start, End: r.end, Evidence: r.Evidence,
-	}
-	slices.SortStableFunc(v.Findings, func(a, b Finding) int {
+// Failed reports whether a row has failed by now, as a known failure or otherwise. Unlike
+// Result, it does not hold it against a row that only its preparation has ended.
+func (j *Judge) Failed(row int) bool {
+	r := j.rows[row]
+	return r.final && len(r.failing(j.run.Strict)) > 0
+}
+
+// sorted returns the row's findings, the most telling first.
+func (r *row) sorted() []Finding {
+	findings := slices.Concat(r.findings, r.notes)
+	slices.SortStableFunc(findings, func(a, b Finding) int {
 		// Errors sort before warnings by name.
 		return cmp.Or(cmp.Compare(a.Severity, b.Severity), slices.Index(telling, a.Check)-slices.Index(telling, b.Check))
 	})
-	failing := slices.DeleteFunc(slices.Clone(v.Findings), func(f Finding) bool { return !isError(f) })
-	if strict && len(failing) == 0 {
-		failing = v.Findings
+	return findings
+}
+
+// failing returns the findings that fail the row.
+func (r *row) failing(strict bool) []Finding {
+	errors := slices.DeleteFunc(r.sorted(), func(f Finding) bool { return !isError(f) })
+	if strict && len(errors) == 0 {
+		return r.sorted()
 	}
+	return errors
+}
+
+func (r *row) verdict(planned history.Row, strict bool) Verdict {
+	v := Verdict{
+		Row: planned, Status: Passed, Proof: r.proof, Findings: r.sorted(),
+		Figures: r.figures, Start: r.start, End: r.end,
+	}
+	failing := r.failing(strict)
 	switch {
 	case r.Skip != nil && strict && r.Skip.Environment:
 		v.Status, v.Reason = Failed, "a strict run cannot skip this step: "+r.Skip.Reason
@@ -119,6 +138,9 @@ func (r *row) verdict(planned history.Row, strict bool) Verdict {
 		}
 	case planned.Known != nil:
 		v.Fixed, v.Reason = true, "listed as a known failure ("+planned.Known.Link+"), but it now passes"
+	}
+	if len(failing) > 0 {
+		v.Evidence = r.Evidence
 	}
 	return v
 }

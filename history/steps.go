@@ -179,7 +179,8 @@ type End struct {
 	Refused string `json:"refused,omitempty"`
 	// Broken says why the harness could not finish the step, which is then inconclusive.
 	Broken string `json:"broken,omitempty"`
-	// Evidence is the folder of saved objects and logs, relative to the history's own.
+	// Evidence is the folder, relative to the history's own, where objects and logs are saved
+	// if the step has failed.
 	Evidence string `json:"evidence,omitempty"`
 }
 

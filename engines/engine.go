@@ -1,0 +1,88 @@
+// Package engines describes each database: the clusters that it runs in, how clients reach
+// them, and what it promises. Names are those of the official addons, which the lab's share.
+package engines
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+// All lists the engines.
+func All() []Engine {
+	return []Engine{etcd()}
+}
+
+// Engine is a database.
+type Engine struct {
+	Name string
+	// Title and TestType are its name and number in the matrix.
+	Title    string
+	TestType int
+	// Addon is the name of its Helm chart.
+	Addon string
+	// Topologies lists its shapes, the default first.
+	Topologies []Topology
+}
+
+// Topology is one shape of an engine.
+type Topology struct {
+	Name string
+	// Driver names its driver in package dbclient.
+	Driver  string
+	Promise history.Promise
+	// Failover is how long the official addon takes to notice a dead primary and replace it.
+	Failover time.Duration
+	// Components lists the one that holds the data first.
+	Components []Component
+	Service    Service
+}
+
+// Component is a set of like pods.
+type Component struct {
+	history.Part
+	// Definition is a regular expression for the name of its ComponentDefinition.
+	Definition string
+	Container  string
+	Port       int
+	// Replicas is the default count. Scale-in does not go below it unless the cluster began smaller.
+	Replicas int
+	// CPU, Memory and Storage are its default limits and volume size. Storage may be empty.
+	CPU, Memory, Storage string
+}
+
+// Service is where applications connect.
+type Service struct {
+	// Name follows the cluster's name and a dash.
+	Name      string
+	Component string
+	Port      int
+	// Role is set if the addon makes no such Service by itself, so the Cluster has to ask for one.
+	Role string
+}
+
+// Find returns the named engine and topology, in any letter case. An empty topology is the default.
+func Find(engine, topology string) (Engine, Topology, error) {
+	var names []string
+	for _, e := range All() {
+		if strings.EqualFold(e.Name, engine) {
+			t, err := e.topology(topology)
+			return e, t, err
+		}
+		names = append(names, e.Name)
+	}
+	return Engine{}, Topology{}, fmt.Errorf("unknown engine %q; choose from: %s", engine, strings.Join(names, ", "))
+}
+
+func (e Engine) topology(name string) (Topology, error) {
+	var names []string
+	for _, t := range e.Topologies {
+		if name == "" || strings.EqualFold(t.Name, name) {
+			return t, nil
+		}
+		names = append(names, t.Name)
+	}
+	return Topology{}, fmt.Errorf("%s has no topology %q; choose from: %s", e.Name, name, strings.Join(names, ", "))
+}

@@ -1,0 +1,105 @@
+// Package cli is the command line: commands, flags and exit statuses.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/klog/v2"
+
+	"github.com/shakedown/shakedown/internal/progress"
+	"github.com/shakedown/shakedown/reports"
+)
+
+// The exit statuses, besides 0.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+	exitBroken = 3
+)
+
+// version is set by the linker in a build from a checkout.
+var version string
+
+// exit is an error with its exit status. Any other error means bad usage or input.
+type exit struct {
+	status int
+	// cause is nil if the report has already said it all.
+	cause error
+}
+
+func (e exit) ExitCode() int { return e.status }
+
+func (e exit) Error() string {
+	if e.cause == nil {
+		return ""
+	}
+	return e.cause.Error()
+}
+
+// broken marks an error as the harness's or its cluster's.
+func broken(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit{exitBroken, err}
+}
+
+// Main runs a command line and returns the exit status.
+func Main(args []string, stdout, stderr io.Writer) int {
+	// client-go logs what it retries; errors that matter reach us as values.
+	klog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	// After the first signal, a second one ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	root := &cobra.Command{
+		Use:     "shakedown",
+		Short:   "Chaos and regression tests for databases run by KubeBlocks",
+		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\n\nThe flags of %q are:\n%s", err, cmd.CommandPath(), cmd.Flags().FlagUsages())
+	})
+	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), internalCommand())
+
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	status := exitUsage
+	if coded := interface{ ExitCode() int }(nil); errors.As(err, &coded) {
+		status = coded.ExitCode()
+	}
+	if message := err.Error(); message != "" {
+		_, _ = fmt.Fprintln(stderr, "shakedown:", message)
+		if cmd.Name() == "run" {
+			// A consumer that reads only stdout must not take this for a pass.
+			reports.Refusal(stdout, "Run", message)
+		}
+	}
+	return status
+}
+
+func ownVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+func newLog(cmd *cobra.Command) *progress.Log {
+	return progress.New(cmd.ErrOrStderr(), time.Now(), "")
+}

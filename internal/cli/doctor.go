@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shakedown/shakedown/internal/stack"
+)
+
+func doctorCommand() *cobra.Command {
+	var options stack.Options
+	var engineNames []string
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Say what this machine, or an existing cluster, lacks",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			chosen, err := findEngines(engineNames)
+			if err != nil {
+				return err
+			}
+			plan, err := options.Plan(cmd.Context(), nil)
+			if err != nil {
+				return err
+			}
+			var verdict error
+			for _, finding := range plan.Diagnose(cmd.Context(), chosen) {
+				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%-8s %s\n", finding.Level, finding.Text)
+				if finding.Level == stack.Missing {
+					verdict = exit{status: exitBroken}
+				}
+			}
+			return verdict
+		},
+	}
+	cmd.Flags().StringSliceVar(&engineNames, "engine", nil, "the engines whose addons the cluster must have (default: report on all)")
+	cmd.Flags().StringVar(&options.Source, "source", "", "published or lab (default: as for run)")
+	addressFlags(cmd.Flags(), &options.Existing)
+	return cmd
+}

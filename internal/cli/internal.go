@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/shakedown/shakedown/internal/launch"
+	"github.com/shakedown/shakedown/internal/observer"
+	"github.com/shakedown/shakedown/internal/provisioner"
+	"github.com/shakedown/shakedown/suites"
+)
+
+// internalCommand holds what Shakedown starts itself as. None of it is a promise to users.
+func internalCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "internal", Hidden: true}
+	cmd.AddCommand(&cobra.Command{
+		Use: "share", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return broken(launch.Child(cmd.InOrStdin(), cmd.ErrOrStderr(), suites.Run))
+		},
+	}, &cobra.Command{
+		Use: "observer SPOOL", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return broken(observer.Serve(cmd.Context(), fmt.Sprintf("127.0.0.1:%d", observer.Port), args[0]))
+		},
+	}, &cobra.Command{
+		Use: "provisioner NODE", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			config, err := rest.InClusterConfig()
+			if err != nil {
+				return broken(err)
+			}
+			client, err := kubernetes.NewForConfig(config)
+			if err != nil {
+				return broken(err)
+			}
+			return broken(provisioner.Run(cmd.Context(), client, args[0]))
+		},
+	})
+	return cmd
+}

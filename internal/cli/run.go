@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/shakedown/shakedown/internal/lab"
+	"github.com/shakedown/shakedown/internal/launch"
+	"github.com/shakedown/shakedown/internal/stack"
+	"github.com/shakedown/shakedown/internal/steps"
+	"github.com/shakedown/shakedown/reports"
+)
+
+const (
+	highestRate  = 100_000
+	highestScale = 1000
+)
+
+type runOptions struct {
+	selection
+	steps.Settings
+	stack       stack.Options
+	defect, out string
+	parallel    int
+}
+
+func runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Run suites or scenarios, and print the matrix",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			run, err := o.plan(cmd)
+			if err != nil {
+				return err
+			}
+			report, err := run.Execute(cmd.Context())
+			if err != nil {
+				return broken(err)
+			}
+			return conclude(cmd, report)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	o.selection.flags(flags)
+	flags.StringVar(&o.out, "out", "", "the `DIR` for reports, history and evidence (default: a new one under out/)")
+	flags.BoolVar(&o.FailFast, "fail-fast", false, "skip a scenario's remaining steps after a failure")
+	flags.BoolVar(&o.Strict, "strict", false, "fail on warnings, and on skips that the environment causes")
+	flags.BoolVar(&o.Keep, "keep", false, "leave the local cluster, the namespace and any cluster that failed")
+	flags.IntVar(&o.parallel, "parallel", 1, "how many scenarios run at once")
+	flags.Int64Var(&o.Seed, "seed", 0, "the seed of every random choice (default: a new one)")
+	flags.IntVar(&o.Rate, "rate", steps.DefaultRate, "writes in a second")
+	flags.Float64Var(&o.BudgetScale, "budget-scale", 1, "multiply every time budget by this")
+	flags.StringVar(&o.defect, "defect", "", "plant the defect with this `NAME`, in the lab")
+	addressFlags(flags, &o.stack.Existing)
+	flags.BoolVar(&o.stack.Consent, "allow-install", false, "allow cluster-wide installs on an existing cluster")
+	flags.StringVar(&o.stack.Image, "image", "", "Shakedown's own `IMAGE`, for a cluster that has to pull it (see push-image)")
+	stackFlags(flags, &o.stack)
+	return cmd
+}
+
+// plan checks all input, and creates nothing but the run's empty folder.
+func (o *runOptions) plan(cmd *cobra.Command) (*launch.Run, error) {
+	switch {
+	case o.parallel < 1:
+		return nil, errors.New("--parallel must be at least 1")
+	case o.Rate < 1 || o.Rate > highestRate:
+		return nil, fmt.Errorf("--rate must be from 1 to %d", highestRate)
+	case math.IsNaN(o.BudgetScale) || o.BudgetScale <= 0 || o.BudgetScale > highestScale:
+		return nil, fmt.Errorf("--budget-scale must be above 0 and at most %d", highestScale)
+	}
+	if !cmd.Flags().Changed("seed") {
+		o.Seed = int64(rand.Int32())
+	}
+	jobs, chosen, err := o.jobs()
+	if err != nil {
+		return nil, err
+	}
+	shared := repeatFlags(cmd.Flags(), o.Seed)
+	for i := range jobs {
+		jobs[i].Command = append(append([]string{"shakedown", "run"}, jobs[i].Command...), shared...)
+	}
+	run := &launch.Run{Settings: o.Settings, Jobs: jobs, Parallel: o.parallel, Version: ownVersion(), Progress: cmd.ErrOrStderr()}
+	if o.defect != "" {
+		if run.Defect, err = findDefect(o.defect, jobs); err != nil {
+			return nil, err
+		}
+		if o.stack.Source != "" && !strings.EqualFold(o.stack.Source, stack.Lab) || len(o.stack.AddonCharts) > 0 {
+			return nil, errors.New("--defect needs --source lab, with the lab's own addon")
+		}
+		o.stack.Source = stack.Lab
+	}
+	if run.Plan, err = o.stack.Plan(cmd.Context(), addonsOf(chosen)); err != nil {
+		return nil, err
+	}
+	run.Dir, err = makeRunFolder(o.out)
+	return run, err
+}
+
+func findDefect(name string, jobs []launch.Job) (*lab.Defect, error) {
+	var names []string
+	for _, defect := range lab.Defects() {
+		if names = append(names, defect.Name); !strings.EqualFold(defect.Name, name) {
+			continue
+		}
+		for _, job := range jobs {
+			if defect.Engine != "" && defect.Engine != job.Scenario.Engine {
+				return nil, fmt.Errorf("defect %s is for %s, not %s", defect.Name, defect.Engine, job.Scenario.Engine)
+			}
+		}
+		return &defect, nil
+	}
+	return nil, fmt.Errorf("unknown defect %q; choose from: %s", name, strings.Join(names, ", "))
+}
+
+// makeRunFolder never lets one run write over another.
+func makeRunFolder(dir string) (string, error) {
+	if dir == "" {
+		if err := os.MkdirAll("out", 0o755); err != nil {
+			return "", err
+		}
+		dir, err := os.MkdirTemp("out", time.Now().UTC().Format("20060102-150405-"))
+		if err != nil {
+			return "", err
+		}
+		return dir, os.Chmod(dir, 0o755)
+	}
+	if _, err := os.Stat(filepath.Join(dir, "run.json")); err == nil {
+		return "", fmt.Errorf("--out: %s already holds a run; choose another folder, or remove it", dir)
+	}
+	return dir, os.MkdirAll(dir, 0o755)
+}
+
+// conclude prints the matrix, and returns the report's exit status.
+func conclude(cmd *cobra.Command, report *reports.Report) error {
+	file, ok := cmd.OutOrStdout().(*os.File)
+	color := ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == ""
+	if err := report.Matrix(cmd.OutOrStdout(), color); err != nil {
+		return broken(err)
+	}
+	if status := report.ExitCode(); status != 0 {
+		return exit{status: status}
+	}
+	return nil
+}
+
+func checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check DIR",
+		Short: "Judge a saved run again, and write its reports again",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			report, err := reports.Build(args[0])
+			if err != nil {
+				return err
+			}
+			if err := report.Write(args[0]); err != nil {
+				return broken(err)
+			}
+			return conclude(cmd, report)
+		},
+	}
+}

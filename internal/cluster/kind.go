@@ -1,0 +1,199 @@
+// Package cluster makes kind clusters, and installs charts, CRDs and storage on any cluster.
+package cluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
+	kind "sigs.k8s.io/kind/pkg/cluster"
+	"sigs.k8s.io/kind/pkg/cluster/nodes"
+	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
+	kindexec "sigs.k8s.io/kind/pkg/exec"
+
+	"github.com/shakedown/shakedown/internal/image"
+	kindconfig "github.com/shakedown/shakedown/kind-config"
+)
+
+// Runtime is a container engine that kind can use.
+type Runtime string
+
+// The container engines.
+const (
+	Docker Runtime = "docker"
+	Podman Runtime = "podman"
+)
+
+// FindRuntime returns the first container engine that answers, or "".
+func FindRuntime(ctx context.Context) Runtime {
+	for _, runtime := range []Runtime{Docker, Podman} {
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		err := exec.CommandContext(ctx, string(runtime), "info").Run()
+		cancel()
+		if err == nil {
+			return runtime
+		}
+	}
+	return ""
+}
+
+// KindConfig reads one of the built-in kind configurations, or else a file.
+func KindConfig(nameOrPath string) (*v1alpha4.Cluster, error) {
+	file, err := kindconfig.Files.Open(nameOrPath + ".yaml")
+	if err != nil {
+		file, err = os.Open(nameOrPath)
+	}
+	if err != nil {
+		builtIn, _ := fs.Glob(kindconfig.Files, "*.yaml")
+		return nil, fmt.Errorf("%w; give a file, or one of: %s", err, strings.ReplaceAll(strings.Join(builtIn, ", "), ".yaml", ""))
+	}
+	defer file.Close()
+	config := &v1alpha4.Cluster{}
+	decoder := yaml.NewDecoder(file)
+	decoder.KnownFields(true)
+	if err := decoder.Decode(config); err != nil {
+		return nil, fmt.Errorf("%s: %w", nameOrPath, err)
+	}
+	if len(config.Nodes) == 0 {
+		config.Nodes = []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}
+	}
+	return config, nil
+}
+
+// Kind is a kind cluster, whether or not it exists yet.
+type Kind struct {
+	name     string
+	provider *kind.Provider
+}
+
+// NewKind names a cluster on a container engine.
+func NewKind(name string, runtime Runtime) Kind {
+	if runtime == Podman {
+		return Kind{name, kind.NewProvider(kind.ProviderWithPodman())}
+	}
+	return Kind{name, kind.NewProvider(kind.ProviderWithDocker())}
+}
+
+// Create makes the cluster and writes its kubeconfig to the given path, and nowhere else.
+// kind cannot be interrupted: when ctx ends, Create returns, and deleting the nodes ends kind's work.
+func (k Kind) Create(ctx context.Context, config *v1alpha4.Cluster, nodeImage, kubeconfig string) error {
+	done := make(chan error, 1)
+	go func() {
+		done <- k.provider.Create(k.name, kind.CreateWithV1Alpha4Config(config),
+			kind.CreateWithNodeImage(nodeImage), kind.CreateWithKubeconfigPath(kubeconfig))
+	}()
+	select {
+	case err := <-done:
+		return explain("create the kind cluster", err)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Delete removes the cluster, and its entry in the given kubeconfig.
+func (k Kind) Delete(kubeconfig string) error {
+	return explain("delete the kind cluster", k.provider.Delete(k.name, kubeconfig))
+}
+
+// Nodes lists the containers that are Kubernetes nodes.
+func (k Kind) Nodes() ([]nodes.Node, error) {
+	found, err := k.provider.ListInternalNodes(k.name)
+	if err == nil && len(found) == 0 {
+		err = errors.New("there are none on this machine")
+	}
+	return found, explain("list the nodes of kind cluster "+k.name, err)
+}
+
+// Load imports image archives into every node.
+func (k Kind) Load(archives ...string) error {
+	all, err := k.Nodes()
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for _, node := range all {
+		group.Go(func() error {
+			for _, archive := range archives {
+				if err := load(node, archive); err != nil {
+					return explain(fmt.Sprintf("load %s into node %s", archive, node), err)
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// LoadOnce is Load for archives whose content never changes: it skips those that it has loaded.
+func (k Kind) LoadOnce(archives ...string) error {
+	for _, archive := range archives {
+		if err := k.once(archive, func() error { return k.Load(archive) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LoadMissing builds and loads an image that is named after its content, unless it has done so.
+func (k Kind) LoadMissing(spec image.Spec) error {
+	return k.once(spec.Name, func() error {
+		dir, err := os.MkdirTemp("", "shakedown-image-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		archive := filepath.Join(dir, "image.tar")
+		if err := spec.Save(archive); err != nil {
+			return err
+		}
+		return k.Load(archive)
+	})
+}
+
+// once calls do unless it has succeeded for this key before. The marks live and die with a node.
+func (k Kind) once(key string, do func() error) error {
+	all, err := k.Nodes()
+	if err != nil {
+		return err
+	}
+	first := slices.MinFunc(all, func(a, b nodes.Node) int { return strings.Compare(a.String(), b.String()) })
+	mark := fmt.Sprintf("/var/lib/shakedown/loaded/%x", sha256.Sum256([]byte(key)))
+	if first.Command("test", "-e", mark).Run() == nil {
+		return nil
+	}
+	if err := do(); err != nil {
+		return err
+	}
+	return nodeutils.WriteFile(first, mark, key)
+}
+
+func load(node nodes.Node, archive string) error {
+	file, err := os.Open(archive)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return nodeutils.LoadImageArchive(node, file)
+}
+
+// explain adds the end of a failed command's output, which kind's errors hold but do not print.
+func explain(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if failed := kindexec.RunErrorForError(err); failed != nil {
+		return fmt.Errorf("%s: %w: %s", doing, err, failed.Output[max(0, len(failed.Output)-2000):])
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}

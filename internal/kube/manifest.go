@@ -1,0 +1,48 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+)
+
+// Decode reads the objects in a stream of YAML documents, skipping empty ones.
+func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	decoder := yaml.NewYAMLToJSONDecoder(r)
+	for {
+		var object *unstructured.Unstructured
+		switch err := decoder.Decode(&object); {
+		case errors.Is(err, io.EOF):
+			return objects, nil
+		case err != nil:
+			return nil, err
+		case object != nil:
+			objects = append(objects, object)
+		}
+	}
+}
+
+// Resource returns the client for an object whose resource is the plain plural of its kind.
+func (c *Client) Resource(object *unstructured.Unstructured) dynamic.ResourceInterface {
+	plural, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+	return c.Dynamic.Resource(plural).Namespace(object.GetNamespace())
+}
+
+// Apply creates or updates objects on the server's side.
+func (c *Client) Apply(ctx context.Context, objects ...*unstructured.Unstructured) error {
+	for _, object := range objects {
+		options := metav1.ApplyOptions{FieldManager: "shakedown", Force: true}
+		if _, err := c.Resource(object).Apply(ctx, object.GetName(), object, options); err != nil {
+			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return nil
+}

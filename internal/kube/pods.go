@@ -1,0 +1,123 @@
+package kube
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/client-go/util/exec"
+	"k8s.io/streaming/pkg/httpstream"
+)
+
+const (
+	execTimeout = 20 * time.Second
+	logLines    = 2000
+	logBytes    = 2 << 20
+)
+
+// Container names a container of a pod.
+type Container struct {
+	Namespace, Pod, Name string
+}
+
+// Exec runs a command in a container and returns its standard output.
+func (c *Client) Exec(ctx context.Context, in Container, command ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, execTimeout)
+	defer cancel()
+	url := c.CoreV1().RESTClient().Post().Namespace(in.Namespace).Resource("pods").Name(in.Pod).SubResource("exec").
+		VersionedParams(&corev1.PodExecOptions{Container: in.Name, Command: command, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
+	websocket, err := remotecommand.NewWebSocketExecutor(c.Config, http.MethodGet, url.String())
+	if err != nil {
+		return "", err
+	}
+	spdy, err := remotecommand.NewSPDYExecutor(c.Config, http.MethodPost, url)
+	if err != nil {
+		return "", err
+	}
+	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, needsSPDY)
+	if err != nil {
+		return "", err
+	}
+	var stdout, stderr bytes.Buffer
+	if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}); err != nil {
+		if ctx.Err() != nil {
+			// The buffers may still be written to.
+			return "", fmt.Errorf("run %s in pod %s: %w", command[0], in.Pod, err)
+		}
+		return "", fmt.Errorf("run %s in pod %s: %w: %s", command[0], in.Pod, err, strings.TrimSpace(stderr.String()))
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}
+
+// Killed reports whether an error from Exec means that a signal ended the command.
+func Killed(err error) bool {
+	const signalled = 128
+	exit, ok := errors.AsType[exec.CodeExitError](err)
+	return ok && exit.Code > signalled
+}
+
+func needsSPDY(err error) bool {
+	return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+}
+
+// Logs returns the end of a container's log, or of its previous incarnation's.
+func (c *Client) Logs(ctx context.Context, of Container, previous bool) (string, error) {
+	data, err := c.CoreV1().Pods(of.Namespace).GetLogs(of.Pod, &corev1.PodLogOptions{
+		Container: of.Name, Previous: previous, TailLines: new(int64(logLines)), LimitBytes: new(int64(logBytes)),
+	}).DoRaw(ctx)
+	return string(data), err
+}
+
+// FollowLogs returns the end of a container's log once the container has ended.
+func (c *Client) FollowLogs(ctx context.Context, of Container) (string, error) {
+	data, err := c.CoreV1().Pods(of.Namespace).GetLogs(of.Pod, &corev1.PodLogOptions{
+		Container: of.Name, Follow: true, TailLines: new(int64(logLines / 10)), LimitBytes: new(int64(logBytes / 10)),
+	}).DoRaw(ctx)
+	return string(data), err
+}
+
+// Ready reports whether the pod's Ready condition holds.
+func Ready(pod *corev1.Pod) bool {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	return false
+}
+
+// Holdup says what keeps a pod from being scheduled or its containers from starting, if anything.
+func Holdup(pod *corev1.Pod) string {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return condition.Message
+		}
+	}
+	for _, status := range Statuses(pod) {
+		if waiting := status.State.Waiting; waiting != nil && waiting.Message != "" {
+			return waiting.Reason + ": " + waiting.Message
+		}
+	}
+	return ""
+}
+
+// Statuses returns the statuses of a pod's init containers, then those of the others.
+func Statuses(pod *corev1.Pod) []corev1.ContainerStatus {
+	return append(append([]corev1.ContainerStatus{}, pod.Status.InitContainerStatuses...), pod.Status.ContainerStatuses...)
+}
+
+// CannotPull reports whether kubelet has failed to pull one of a pod's images, and is backing off.
+func CannotPull(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(Statuses(pod), func(status corev1.ContainerStatus) bool {
+		waiting := status.State.Waiting
+		return waiting != nil && (waiting.Reason == "ImagePullBackOff" || waiting.Reason == "InvalidImageName")
+	})
+}

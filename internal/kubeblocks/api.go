@@ -1,0 +1,125 @@
+// Package kubeblocks speaks the operator's API. No other package knows its fields, labels or
+// names. It uses the dynamic client and its own small types: none of the operator's code.
+package kubeblocks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/shakedown/shakedown/internal/kube"
+)
+
+// The operator's usual Helm release.
+const (
+	Namespace   = "kb-system"
+	ReleaseName = "kubeblocks"
+)
+
+const (
+	instanceLabel  = "app.kubernetes.io/instance"
+	componentLabel = "apps.kubeblocks.io/component-name"
+	shardingLabel  = "apps.kubeblocks.io/sharding-name"
+	roleLabel      = "kubeblocks.io/role"
+	operatorLabels = "app.kubernetes.io/name=kubeblocks,app.kubernetes.io/component=apps"
+)
+
+var (
+	appsV1               = schema.GroupVersion{Group: "apps.kubeblocks.io", Version: "v1"}
+	clusters             = appsV1.WithResource("clusters")
+	components           = appsV1.WithResource("components")
+	componentDefinitions = appsV1.WithResource("componentdefinitions")
+	componentVersions    = appsV1.WithResource("componentversions")
+	instanceSets         = schema.GroupVersionResource{Group: "workloads.kubeblocks.io", Version: "v1", Resource: "instancesets"}
+	opsRequests          = schema.GroupVersionResource{Group: "operations.kubeblocks.io", Version: "v1alpha1", Resource: "opsrequests"}
+	coreV1               = schema.GroupVersion{Version: "v1"}
+	volumeClaims         = coreV1.WithResource("persistentvolumeclaims")
+)
+
+// ErrNoOperator is returned for a cluster that has no KubeBlocks.
+var ErrNoOperator = errors.New("KubeBlocks is not installed")
+
+// Operator describes the KubeBlocks that a cluster runs.
+type Operator struct {
+	// Version and Namespace are empty if we may not read its Deployment.
+	Version, Namespace string
+}
+
+// FindOperator returns the cluster's operator, or an error if we cannot speak its API.
+func FindOperator(ctx context.Context, client *kube.Client) (Operator, error) {
+	discovery := client.Discovery().RESTClient()
+	if err := discovery.Get().AbsPath("/apis", appsV1.String()).Do(ctx).Error(); apierrors.IsNotFound(err) {
+		if discovery.Get().AbsPath("/apis", appsV1.Group).Do(ctx).Error() == nil {
+			return Operator{}, errors.New("the cluster runs KubeBlocks 0.x; Shakedown speaks the 1.x API only")
+		}
+		return Operator{}, ErrNoOperator
+	} else if err != nil {
+		return Operator{}, fmt.Errorf("look for KubeBlocks: %w", err)
+	}
+	list, err := client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: operatorLabels})
+	switch {
+	case apierrors.IsForbidden(err):
+		return Operator{}, nil
+	case err != nil:
+		return Operator{}, fmt.Errorf("look for KubeBlocks: %w", err)
+	case len(list.Items) == 0:
+		return Operator{}, fmt.Errorf("%w, though its CRDs are", ErrNoOperator)
+	}
+	// The image's tag is the truth: a chart from a checkout has a stale version in its labels.
+	deployment := list.Items[0]
+	image, _, _ := strings.Cut(deployment.Spec.Template.Spec.Containers[0].Image, "@")
+	version := deployment.Labels["app.kubernetes.io/version"]
+	if _, tag, ok := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":"); ok {
+		version = tag
+	}
+	return Operator{Version: strings.TrimPrefix(version, "v"), Namespace: deployment.Namespace}, nil
+}
+
+// OperatorValues returns the Helm values that every installation of ours uses, as KEY=VALUE.
+// A registry, if given, serves the operator's images and the databases'.
+func OperatorValues(registry string) []string {
+	// We install the addons that a run needs ourselves, at known versions.
+	values := []string{"autoInstalledAddons=null"}
+	if registry == "" {
+		registry = "docker.io"
+	} else {
+		values = append(values, "registryConfig.defaultRegistry="+registry)
+	}
+	return append(values, "image.registry="+registry, "dataProtection.image.registry="+registry, "addonChartsImage.registry="+registry)
+}
+
+// decode fills one of our small types from an object of the API.
+func decode[T any](object *unstructured.Unstructured) (T, error) {
+	var value T
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &value); err != nil {
+		return value, fmt.Errorf("read %s %s: %w", object.GetKind(), object.GetName(), err)
+	}
+	return value, nil
+}
+
+func list[T any](ctx context.Context, client *kube.Client, resource schema.GroupVersionResource, namespace string) ([]T, error) {
+	objects, err := client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", resource.Resource, err)
+	}
+	values := make([]T, len(objects.Items))
+	for i := range objects.Items {
+		if values[i], err = decode[T](&objects.Items[i]); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// Refused reports whether the API server understood a request and rejected it, which is a
+// verdict on the operator's CRDs or webhooks and not on the harness.
+func Refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}

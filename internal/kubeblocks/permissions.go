@@ -1,0 +1,29 @@
+package kubeblocks
+
+import (
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+)
+
+// Permissions lists what a run on an existing cluster needs, when it installs nothing.
+func Permissions() []rbacv1.PolicyRule {
+	rule := func(group, resources, verbs string) rbacv1.PolicyRule {
+		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: strings.Fields(resources), Verbs: strings.Fields(verbs)}
+	}
+	return []rbacv1.PolicyRule{
+		rule("", "namespaces", "create get delete"),
+		rule("", "pods", "create get list watch delete"),
+		rule("", "pods/exec pods/portforward", "create get"),
+		rule("", "pods/log", "get"),
+		rule("", "events persistentvolumeclaims secrets services", "list watch"),
+		rule("", "configmaps", "list"),
+		rule("discovery.k8s.io", "endpointslices", "list watch"),
+		rule("storage.k8s.io", "storageclasses", "list"),
+		rule(appsV1.Group, "componentdefinitions componentversions", "list"),
+		rule(appsV1.Group, "clusters", "create get list watch patch delete"),
+		rule(appsV1.Group, "components", "list watch"),
+		rule(instanceSets.Group, "instancesets", "list watch"),
+		rule(opsRequests.Group, "opsrequests", "create list watch"),
+	}
+}

@@ -1,0 +1,234 @@
+package kubeblocks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/kube"
+)
+
+const syncLimit = 30 * time.Second
+
+// Watch turns what Kubernetes shows of one cluster into events, each time that it changes.
+type Watch struct {
+	record                    func(history.Event)
+	stop                      context.CancelFunc
+	pods, services, endpoints cache.Store
+	cluster                   Cluster
+	secrets                   secrets
+	lastWords                 lastWords
+
+	mu      sync.Mutex
+	stopped bool
+	latest  map[history.Ref]history.Event
+}
+
+func newWatch(ctx context.Context, record func(history.Event)) (*Watch, context.Context) {
+	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	return &Watch{record: record, stop: stop, latest: map[history.Ref]history.Event{}}, ctx
+}
+
+// Watch starts watching the cluster, which need not exist yet, until Stop.
+func (c Cluster) Watch(ctx context.Context, record func(history.Event)) (*Watch, error) {
+	w, life := newWatch(ctx, record)
+	ours := func(options *metav1.ListOptions) { options.LabelSelector = c.selector() }
+	named := func(options *metav1.ListOptions) { options.FieldSelector = "metadata.name=" + c.Name }
+	typed := informers.NewSharedInformerFactoryWithOptions(c.Client, 0, informers.WithNamespace(c.Namespace), informers.WithTweakListOptions(ours))
+	pods, services := typed.Core().V1().Pods().Informer(), typed.Core().V1().Services().Informer()
+	endpoints := typed.Discovery().V1().EndpointSlices().Informer()
+	w.pods, w.services, w.endpoints = pods.GetStore(), services.GetStore(), endpoints.GetStore()
+	w.cluster = c
+	everything := informers.NewSharedInformerFactoryWithOptions(c.Client, 0, informers.WithNamespace(c.Namespace)).Core().V1()
+
+	feeds := []feed{
+		on(pods, func(pod *corev1.Pod, gone bool) {
+			w.pod(podState(newPod(pod)), gone)
+			w.lastWords.follow(life, c.Client, pod)
+		}),
+		on(everything.Secrets().Informer(), func(secret *corev1.Secret, _ bool) { w.secrets.learn(secret) }),
+		on(services, w.service),
+		on(endpoints, func(slice *discoveryv1.EndpointSlice, _ bool) {
+			if service, ok, _ := w.services.GetByKey(c.Namespace + "/" + slice.Labels[discoveryv1.LabelServiceName]); ok {
+				w.service(service.(*corev1.Service), false)
+			}
+		}),
+		on(everything.Events().Informer(), func(event *corev1.Event, gone bool) {
+			if !gone && strings.Contains(event.InvolvedObject.Name+"-", c.Name+"-") {
+				w.notice(event)
+			}
+		}),
+	}
+	for _, kind := range []schema.GroupVersionResource{clusters, components, instanceSets, opsRequests, volumeClaims} {
+		filter := ours
+		if kind == clusters {
+			filter = named
+		}
+		feeds = append(feeds, on(dynamicinformer.NewFilteredDynamicInformer(c.Client.Dynamic, kind, c.Namespace, 0, nil, filter).Informer(), w.object))
+	}
+	return w, w.start(ctx, life, feeds...)
+}
+
+// WatchOperator records the states of the operator's pods, until Stop.
+func WatchOperator(ctx context.Context, client *kube.Client, operator Operator, record func(history.Event)) (*Watch, error) {
+	w, life := newWatch(ctx, record)
+	pods := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithNamespace(operator.Namespace),
+		informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.LabelSelector = operatorLabels })).Core().V1().Pods().Informer()
+	w.pods = pods.GetStore()
+	return w, w.start(ctx, life, on(pods, func(pod *corev1.Pod, gone bool) {
+		state := podState(Pod{Pod: pod})
+		state.Operator = true
+		w.pod(state, gone)
+	}))
+}
+
+// Stop ends the watch. Nothing is recorded after it returns.
+func (w *Watch) Stop() {
+	w.stop()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+}
+
+// Pods returns the pods as last seen, in the order of their ordinals.
+func (w *Watch) Pods() []Pod {
+	var pods []Pod
+	for _, item := range w.pods.List() {
+		pods = append(pods, newPod(item.(*corev1.Pod)))
+	}
+	slices.SortFunc(pods, func(a, b Pod) int {
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	})
+	return pods
+}
+
+// Succeeded reports whether the operator has said that an OpsRequest succeeded.
+func (w *Watch) Succeeded(request string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	state := w.latest[history.Ref{Kind: history.KindRequest, Name: request}].Object
+	return state != nil && state.Succeeded
+}
+
+type feed struct {
+	informer cache.SharedIndexInformer
+	handler  cache.ResourceEventHandler
+}
+
+// on passes each state of an informer's objects to see. An informer may show a replaced
+// object as a mere update; see then learns first that the old one is gone.
+func on[T metav1.Object](informer cache.SharedIndexInformer, see func(object T, gone bool)) feed {
+	return feed{informer, cache.ResourceEventHandlerFuncs{
+		AddFunc: func(item any) { see(item.(T), false) },
+		UpdateFunc: func(before, after any) {
+			if before.(T).GetUID() != after.(T).GetUID() {
+				see(before.(T), true)
+			}
+			see(after.(T), false)
+		},
+		DeleteFunc: func(item any) {
+			if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
+				item = missed.Obj
+			}
+			see(item.(T), true)
+		},
+	}}
+}
+
+func (w *Watch) start(ctx, life context.Context, feeds ...feed) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	ctx, cancel := context.WithTimeout(ctx, syncLimit)
+	defer cancel()
+	var synced []cache.InformerSynced
+	for _, feed := range feeds {
+		// Once synced, an informer recovers by itself. Before then, an error is worth reporting.
+		err := feed.informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { fail(err) })
+		if err != nil {
+			return err
+		}
+		registration, err := feed.informer.AddEventHandler(feed.handler)
+		if err != nil {
+			return err
+		}
+		synced = append(synced, registration.HasSynced)
+		go feed.informer.RunWithContext(life)
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
+		w.Stop()
+		return fmt.Errorf("watch Kubernetes: %w", context.Cause(ctx))
+	}
+	return nil
+}
+
+// changed records the event that describe returns, unless it is the same as the last about ref.
+func (w *Watch) changed(ref history.Ref, describe func() history.Event) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if event := describe(); !w.stopped && !reflect.DeepEqual(w.latest[ref], event) {
+		w.latest[ref] = event
+		w.record(event)
+	}
+}
+
+func (w *Watch) pod(state history.Pod, gone bool) {
+	state.Gone = gone
+	w.changed(history.Ref{Kind: "Pod", Name: state.Name}, func() history.Event { return history.Event{Pod: &state} })
+}
+
+func (w *Watch) object(item *unstructured.Unstructured, gone bool) {
+	state := objectState(item)
+	state.Gone = gone
+	for i, why := range state.Why {
+		state.Why[i] = w.secrets.redact(why)
+	}
+	w.changed(state.Ref, func() history.Event { return history.Event{Object: &state} })
+}
+
+// service reads the endpoints under the lock, since two informers call it.
+func (w *Watch) service(service *corev1.Service, gone bool) {
+	w.changed(history.Ref{Kind: "Service", Name: service.Name}, func() history.Event {
+		state := history.Service{Name: service.Name, Group: service.Spec.Selector[componentLabel], Label: service.Spec.Selector[roleLabel], Gone: gone}
+		for _, item := range w.endpoints.List() {
+			slice := item.(*discoveryv1.EndpointSlice)
+			for _, endpoint := range slice.Endpoints {
+				ready := endpoint.Conditions.Ready == nil || *endpoint.Conditions.Ready
+				if slice.Labels[discoveryv1.LabelServiceName] == service.Name && ready && endpoint.TargetRef != nil {
+					state.Pods = append(state.Pods, endpoint.TargetRef.Name)
+				}
+			}
+		}
+		slices.Sort(state.Pods)
+		state.Pods = slices.Compact(state.Pods)
+		return history.Event{Service: &state}
+	})
+}
+
+// notice keeps warnings, and the pulls that explain why nothing else moves.
+func (w *Watch) notice(event *corev1.Event) {
+	warning := event.Type == corev1.EventTypeWarning
+	if !warning && event.Reason != "Pulling" && event.Reason != "Pulled" {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.stopped {
+		about := history.Ref{Kind: event.InvolvedObject.Kind, Name: event.InvolvedObject.Name}
+		w.record(history.Event{Notice: &history.Notice{About: about, Warning: warning, Reason: event.Reason, Message: w.secrets.redact(event.Message)}})
+	}
+}

@@ -1,0 +1,120 @@
+# Runs one etcd member and its lifecycle actions: start | role | switchover | join | leave
+set -euo pipefail
+volume=/var/run/etcd
+data=$volume/default.etcd
+domain=${PEER_FQDNS%%,*}
+domain=${domain#*.}
+self=$HOSTNAME.$domain
+
+ask() { wget -q -T 1 -O - --post-data '{}' "http://$1:2379/v3/maintenance/status" 2>/dev/null; }
+
+ctl() { etcdctl --command-timeout 5s --endpoints "http://$1:2379" "${@:2}"; }
+
+# Prints another member that is serving, or fails.
+live_peer() {
+  local peer
+  for peer in ${PEER_FQDNS//,/ }; do
+    if [ "$peer" != "$self" ] && ask "$peer" >/dev/null; then
+      echo "$peer"
+      return
+    fi
+  done
+  return 1
+}
+
+# Prints "ID HOST yes|no" for each member that $1 knows; the last says whether it has ever served.
+members() {
+  ctl "$1" member list | awk -F ', ' '{ gsub("^http://|:2380$", "", $4); print $1, $4, ($5 == "" ? "no" : "yes") }'
+}
+
+# Prints field $3 of the line of "members $1" that is about host $2.
+member() { members "$1" | awk -v host="$2" -v field="$3" '$2 == host { print $field }'; }
+
+add() { ctl "$1" member add "${2%%.*}" --peer-urls "http://$2:2380"; }
+
+# Becomes etcd, in a cluster that is "new" or "existing" and has the given hosts.
+serve() {
+  local state=$1 host initial=
+  for host in "${@:2}"; do initial+=",${host%%.*}=http://$host:2380"; done
+  exec etcd --name "$HOSTNAME" --data-dir "$data" --log-level warn \
+    --listen-client-urls http://0.0.0.0:2379 --advertise-client-urls "http://$self:2379" \
+    --listen-peer-urls http://0.0.0.0:2380 --initial-advertise-peer-urls "http://$self:2380" \
+    --initial-cluster "${initial#,}" --initial-cluster-state "$state" --initial-cluster-token "$domain" \
+    --strict-reconfig-check=false --auto-compaction-retention 1
+}
+
+has_data() { [ -d "$data/member/wal" ]; }
+
+# Enters the cluster that $1 is in, once the join action has announced this member.
+enter() {
+  local peer=$1
+  case $(member "$peer" "$self" 3) in
+    no) serve existing $(members "$peer" | cut -d ' ' -f 2) ;;
+    # It has served before and has lost its volume, so it must return as a new member.
+    yes) ctl "$peer" member remove "$(member "$peer" "$self" 1)" && add "$peer" "$self" ;;
+  esac
+}
+
+before_start() { :; }
+
+start() {
+  local peer found=
+  trap 'exit 0' TERM
+  before_start
+  if has_data; then serve existing "$self"; fi
+  while true; do
+    if peer=$(live_peer); then
+      found=yes
+      enter "$peer" || true
+    elif [ -z "$found" ]; then
+      serve new ${PEER_FQDNS//,/ }
+    fi
+    sleep 0.5
+  done
+}
+
+# A failed probe would leave the old label in place, so a member that is down has a role too.
+true_role() {
+  local status id='"member_id":"([0-9]+)"'
+  if ! status=$(ask 127.0.0.1) || ! [[ $status =~ $id ]]; then
+    echo -n unknown
+  elif [[ $status == *"\"leader\":\"${BASH_REMATCH[1]}\""* ]]; then
+    echo -n leader
+  else
+    echo -n follower
+  fi
+}
+
+role() { true_role; }
+
+hand_over() {
+  local id host served
+  [ "$(true_role)" = leader ] || return 0
+  while read -r id host served; do
+    if [ "$host" != "$self" ] && [ "$served" = yes ] && [[ $host == ${KB_SWITCHOVER_CANDIDATE_NAME:-*}.* ]] && ask "$host" >/dev/null; then
+      ctl 127.0.0.1 move-leader "$id"
+      return
+    fi
+  done <<<"$(members 127.0.0.1)"
+  [ -z "${KB_SWITCHOVER_CANDIDATE_NAME:-}" ]
+}
+
+switchover() { hand_over; }
+
+join() {
+  local peer listed
+  peer=$(live_peer)
+  listed=$(member "$peer" "$self" 1)
+  [ -n "$listed" ] || add "$peer" "$self"
+}
+
+leave() {
+  local peer id
+  peer=$(live_peer)
+  id=$(member "$peer" "$KB_LEAVE_MEMBER_POD_NAME.$domain" 1)
+  [ -z "$id" ] || ctl "$peer" member remove "$id"
+}
+
+# A planted defect replaces some of the functions above.
+if [ -e /lab/defect.sh ]; then source /lab/defect.sh; fi
+"$@"

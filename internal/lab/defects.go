@@ -1,0 +1,93 @@
+package lab
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
+)
+
+// blockingFinalizer is what the defect deletion-blocked adds.
+const blockingFinalizer = "lab.shakedown.dev/deletion-blocked"
+
+// Defect is a bug that the lab can plant in one namespace, and how it must be caught.
+// Unless it has a plant function, it is the file defects/NAME.sh, which the addon's script reads.
+type Defect struct {
+	Name, Summary string
+	// Engine and Topology say where it applies; an empty Engine means everywhere.
+	Engine, Topology string
+	// Scenario names its scenario in the regressions suite. Without one, lifecycle shows it.
+	Scenario string
+	// Step must be the first to fail, with all of Checks or, if AnyCheck is set, one of them.
+	Step     string
+	Checks   []checks.Check
+	AnyCheck bool
+
+	plant func(ctx context.Context, client *kube.Client, namespace string)
+}
+
+// Defects lists every defect.
+func Defects() []Defect {
+	by := func(names ...checks.Check) []checks.Check { return names }
+	return []Defect{
+		{Name: "etcd-join-hangs", Engine: "etcd", Scenario: "scale-out-hangs", Step: "scale-out", Checks: by(checks.Stuck),
+			Summary: "The join action keeps adding a member that etcd already has"},
+		{Name: "etcd-start-empty", Engine: "etcd", Step: "start", Checks: by(checks.LostWrite),
+			Summary: "Members have no data after a stop"},
+		{Name: "etcd-switchover-noop", Engine: "etcd", Step: "switchover", Checks: by(checks.NoEffect, checks.Stuck), AnyCheck: true,
+			Summary: "The switchover action succeeds without moving the leader"},
+		{Name: "etcd-leave-noop", Engine: "etcd", Step: "scale-in", Checks: by(checks.Diverged),
+			Summary: "etcd still lists a member whose pod was removed"},
+		{Name: "etcd-frozen-role", Engine: "etcd", Step: "switchover", Checks: by(checks.WrongRoleLabel),
+			Summary: "The role probe never changes its answer"},
+		{Name: "etcd-join-alone", Engine: "etcd", Step: "scale-out", Checks: by(checks.MultiplePrimaries),
+			Summary: "An added pod leads a cluster of one"},
+		{Name: "etcd-crash-on-rejoin", Engine: "etcd", Step: "vertical-scaling", Checks: by(checks.CrashLoop),
+			Summary: "A replaced pod exits at every start"},
+		{Name: "etcd-scale-restarts-peers", Engine: "etcd", Step: "scale-out", Checks: by(checks.UnexpectedRestart),
+			Summary: "The old members restart when one is added"},
+		{Name: "etcd-swaps-a-key", Engine: "etcd", Step: "switchover", Checks: by(checks.WrongData, checks.LostWrite),
+			Summary: "A switchover alters the data and keeps the number of keys"},
+		{Name: "deletion-blocked", Scenario: "deleting-forever", Step: "delete", Checks: by(checks.Stuck), plant: blockDeletion,
+			Summary: "Each component has a finalizer that nothing removes"},
+	}
+}
+
+// Plant puts the defect into a namespace that has no cluster yet. It lasts until ctx ends and
+// Unplant is called, or the namespace is gone.
+func (d Defect) Plant(ctx context.Context, client *kube.Client, namespace string) error {
+	if d.plant != nil {
+		go d.plant(ctx, client, namespace)
+		return nil
+	}
+	script, err := files.ReadFile("defects/" + d.Name + ".sh")
+	if err != nil {
+		return err
+	}
+	_, err = client.CoreV1().ConfigMaps(namespace).Create(ctx, &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: "shakedown-lab"}, Data: map[string]string{"defect.sh": string(script)},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+// Unplant undoes whatever a defect did that would keep its namespace from being deleted.
+func Unplant(ctx context.Context, client *kube.Client, namespace string) error {
+	return kubeblocks.SetComponentFinalizer(ctx, client, namespace, blockingFinalizer, false)
+}
+
+func blockDeletion(ctx context.Context, client *kube.Client, namespace string) {
+	for {
+		// A conflict with the operator is made up for in the next round.
+		_ = kubeblocks.SetComponentFinalizer(ctx, client, namespace, blockingFinalizer, true)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+		}
+	}
+}

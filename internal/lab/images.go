@@ -1,0 +1,143 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/shakedown/shakedown/internal/command"
+	"github.com/shakedown/shakedown/internal/image"
+)
+
+// The names that kubeadm of kubernetesVersion asks for. What they hold is what we can get.
+const (
+	pauseImage   = "registry.k8s.io/pause:3.10.1"
+	coreDNSImage = "registry.k8s.io/coredns/coredns:v1.12.1"
+	etcdImage    = "registry.k8s.io/etcd:3.6.5-0"
+)
+
+const (
+	etcdVersion = "3.6.17"
+	nonRoot     = "65532:65532"
+	// imageRecipe is an input of every image. Raise it when a change to this file alters one.
+	imageRecipe = "1"
+)
+
+var libraryPath = regexp.MustCompile(`/\S+`)
+
+// debian is the folder of a Debian system, from which images take programs.
+type debian string
+
+// withLibraries returns the files that a dynamically linked program needs, itself included.
+func (d debian) withLibraries(ctx context.Context, program string) (map[string]string, error) {
+	libraries, err := command.Output(exec.CommandContext(ctx, "chroot", string(d), "ldd", program))
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]string{}
+	for _, path := range append(libraryPath.FindAllString(libraries, -1), program) {
+		// Links are resolved inside the tree, where an absolute one means something else.
+		resolved, err := command.Output(exec.CommandContext(ctx, "chroot", string(d), "realpath", path))
+		if err != nil {
+			return nil, err
+		}
+		found[path] = filepath.Join(string(d), resolved)
+	}
+	return found, nil
+}
+
+// shellImage returns an image with busybox, bash and the given files.
+func (d debian) shellImage(ctx context.Context, name string, files map[string]string) (image.Spec, error) {
+	spec := image.Spec{Name: name, Links: map[string]string{}, Files: map[string]string{
+		"/bin/busybox": string(d) + "/bin/busybox",
+		"/bin/bash":    string(d) + "/bin/bash-static",
+	}}
+	maps.Copy(spec.Files, files)
+	applets, err := command.Output(exec.CommandContext(ctx, spec.Files["/bin/busybox"], "--list"))
+	for applet := range strings.FieldsSeq(applets) {
+		spec.Links["/bin/"+applet] = "busybox"
+	}
+	return spec, err
+}
+
+func saveImages(dir string, specs ...image.Spec) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for i, spec := range specs {
+		spec.Arch = "amd64"
+		if err := spec.Save(filepath.Join(dir, fmt.Sprintf("%d.tar", i))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// kubernetesImages holds archives for every node in all/, and for the control plane in control-plane/.
+func kubernetesImages() part {
+	needs := []part{baseSystem(), kubernetesPrograms(), etcdPrograms()}
+	return newPart("kubernetes-images", "", []string{imageRecipe}, needs, func(ctx context.Context, dir string, needed []string) error {
+		system, bin, etcd := debian(needed[0]), needed[1]+"/bin/", needed[2]
+		// conda-forge's servers need the dynamic loader, and kube-proxy needs nft as well.
+		nft, err := system.withLibraries(ctx, "/usr/sbin/nft")
+		if err != nil {
+			return err
+		}
+		server := func(program string) image.Spec {
+			files := maps.Clone(nft)
+			files["/usr/local/bin/"+program] = bin + program
+			return image.Spec{Name: "registry.k8s.io/" + program + ":v" + kubernetesVersion, Files: files}
+		}
+		pause := image.Spec{
+			Name: pauseImage, User: "65535:65535", Entrypoint: []string{"/busybox", "sleep", "2147483647"},
+			Files: map[string]string{"/busybox": string(system) + "/bin/busybox"},
+		}
+		if err := saveImages(dir+"/all", pause, server("kube-proxy")); err != nil {
+			return err
+		}
+		return saveImages(dir+"/control-plane", server("kube-apiserver"), server("kube-controller-manager"), server("kube-scheduler"),
+			image.Spec{Name: etcdImage, Files: map[string]string{"/usr/local/bin/etcd": etcd + "/server"}},
+			image.Spec{Name: coreDNSImage, Files: map[string]string{"/coredns": bin + "coredns"}, Entrypoint: []string{"/coredns"}})
+	})
+}
+
+// nodeImage holds node.tar, the file system of a kind node.
+func nodeImage() part {
+	kind := module("kind")
+	inputs := append(digest("scripts/node.sh", "scripts/shield.sh"), kind.Entry().ID(), pauseImage)
+	return newPart("node", "", inputs, []part{baseSystem(), kubernetesPrograms()}, func(ctx context.Context, dir string, needed []string) error {
+		source, err := kind.Source(ctx, "sigs.k8s.io/kind")
+		if err != nil {
+			return err
+		}
+		if err := unpack("scripts", dir+"/scripts"); err != nil {
+			return err
+		}
+		return run(ctx, dir, "bash", dir+"/scripts/node.sh", needed[0], source+"/images/base/files", needed[1]+"/bin", "v"+kubernetesVersion, pauseImage)
+	})
+}
+
+func operatorImages(version string) part {
+	needs := []part{baseSystem(), goPrograms("kubeblocks-"+version, "KubeBlocks "+version)}
+	return newPart("operator-images", "", []string{imageRecipe}, needs, func(ctx context.Context, dir string, needed []string) error {
+		bin := needed[1] + "/"
+		controller := func(repository, program string) image.Spec {
+			return image.Spec{
+				Name: "docker.io/apecloud/" + repository + ":" + version, User: nonRoot,
+				Files: map[string]string{"/manager": bin + program}, Entrypoint: []string{"/manager"},
+			}
+		}
+		tools, err := debian(needed[0]).shellImage(ctx, "docker.io/apecloud/kubeblocks-tools:"+version,
+			map[string]string{"/bin/kbagent": bin + "kbagent", "/bin/reloader": bin + "reloader"})
+		if err != nil {
+			return err
+		}
+		tools.User = nonRoot
+		return saveImages(dir, controller("kubeblocks", "manager"), controller("kubeblocks-dataprotection", "dataprotection"), tools)
+	})
+}

@@ -1,0 +1,83 @@
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/shakedown/shakedown/internal/progress"
+	"github.com/shakedown/shakedown/internal/steps"
+)
+
+// answerFile is the descriptor on which a child says why it broke. Its stdout is Ginkgo's.
+const answerFile = 3
+
+// order is what a child reads from its standard input.
+type order struct {
+	Share   steps.Share
+	Started time.Time
+	Label   string
+}
+
+// runChild runs a share in a copy of this program, because Ginkgo runs once in a process and
+// may exit it.
+func runChild(ctx context.Context, job order, stderr io.Writer) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	answer, answerEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	child := exec.CommandContext(ctx, self, "internal", "share")
+	child.Stderr, child.ExtraFiles = stderr, []*os.File{answerEnd}
+	// In a group of its own, it gets one signal from us and not a second from the terminal:
+	// Ginkgo skips the clean-up on a second.
+	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
+	stdin, err := child.StdinPipe()
+	if err == nil {
+		err = child.Start()
+	}
+	if err := errors.Join(err, answerEnd.Close()); err != nil {
+		return err
+	}
+	// A child that dies before it has read this is reported by Wait.
+	_ = json.NewEncoder(stdin).Encode(job)
+	said, _ := io.ReadAll(answer)
+	err = child.Wait()
+	switch {
+	case len(said) > 0:
+		return errors.New(string(said))
+	case err != nil && ctx.Err() == nil:
+		return fmt.Errorf("its process ended: %w", err)
+	}
+	return nil
+}
+
+// Child is the other side of runChild.
+func Child(stdin io.Reader, stderr io.Writer, run func(steps.Share, *progress.Log) error) error {
+	var job order
+	if err := json.NewDecoder(stdin).Decode(&job); err != nil {
+		return fmt.Errorf("read the share: %w", err)
+	}
+	go func() {
+		// The input ends only if the parent was killed. Nothing may then go on acting on the cluster.
+		_, _ = io.Copy(io.Discard, stdin)
+		os.Exit(1)
+	}()
+	syscall.CloseOnExec(answerFile)
+	if err := run(job.Share, progress.New(stderr, job.Started, job.Label)); err != nil {
+		_, err = os.NewFile(answerFile, "answer").WriteString(err.Error())
+		return err
+	}
+	return nil
+}

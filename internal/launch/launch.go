@@ -1,0 +1,180 @@
+// Package launch carries out a run: it opens the stack, gives each share a namespace and a
+// process of its own, and leaves a report however the run ends.
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shakedown/shakedown/internal/lab"
+	"github.com/shakedown/shakedown/internal/progress"
+	"github.com/shakedown/shakedown/internal/scenario"
+	"github.com/shakedown/shakedown/internal/stack"
+	"github.com/shakedown/shakedown/internal/steps"
+	"github.com/shakedown/shakedown/reports"
+)
+
+const interrupted = "the run was interrupted"
+
+// Job is one share of a run, before it has a cluster.
+type Job struct {
+	Suite    string
+	Scenario scenario.Scenario
+	// Command repeats it.
+	Command []string
+}
+
+// Run is a run whose input has been checked.
+type Run struct {
+	steps.Settings
+	Plan     *stack.Plan
+	Jobs     []Job
+	Defect   *lab.Defect
+	Parallel int
+	// Dir is the run's folder, and Version Shakedown's own.
+	Dir, Version string
+	Progress     io.Writer
+
+	manifest reports.Manifest
+	log      *progress.Log
+	stack    *stack.Stack
+}
+
+// Execute runs every job. It returns an error only if it cannot make a report.
+func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
+	if err := r.Open(ctx); err == nil {
+		var group errgroup.Group
+		group.SetLimit(r.Parallel)
+		for i := range r.Jobs {
+			group.Go(func() error {
+				r.Blame(i, r.runJob(ctx, i))
+				return nil
+			})
+		}
+		_ = group.Wait()
+	}
+	return r.Close(ctx)
+}
+
+func (r *Run) runJob(ctx context.Context, job int) error {
+	if ctx.Err() != nil {
+		return errors.New(interrupted)
+	}
+	share, release, err := r.Share(ctx, job)
+	if err != nil {
+		return err
+	}
+	label := ""
+	if r.Parallel > 1 && len(r.Jobs) > 1 {
+		label = r.manifest.Shares[job].Dir
+	}
+	err = runChild(ctx, order{Share: share, Started: r.manifest.Started, Label: label}, r.Progress)
+	return errors.Join(err, release())
+}
+
+// Open starts the run's folder and opens the stack. Close must follow, even if it fails.
+func (r *Run) Open(ctx context.Context) (err error) {
+	r.manifest = reports.Manifest{Seed: r.Seed, Source: r.Plan.Source, Harness: r.Version, Started: time.Now().UTC()}
+	r.log = progress.New(r.Progress, r.manifest.Started, "")
+	if r.Defect != nil {
+		r.manifest.Defect = r.Defect.Name
+	}
+	taken := map[string]int{}
+	for _, job := range r.Jobs {
+		s := job.Scenario
+		r.manifest.Shares = append(r.manifest.Shares, reports.Share{
+			Dir: folderName(taken, s.Engine, s.Topology, job.Suite, s.Name), Engine: s.Engine, Topology: s.Topology,
+			Suite: job.Suite, Scenario: s.Name, Command: job.Command,
+		})
+	}
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = errors.New(interrupted)
+		}
+		if err != nil {
+			r.manifest.Problem = err.Error()
+			r.log.Printf("%v", err)
+		}
+	}()
+	if err := reports.WriteManifest(r.Dir, r.manifest); err != nil {
+		return err
+	}
+	if r.stack, err = r.Plan.Open(ctx, r.log, r.Keep); err != nil {
+		return err
+	}
+	r.manifest.Source, r.manifest.OperatorVersion, r.manifest.Charts = r.stack.Source, r.stack.Operator.Version, r.stack.Charts
+	if err := r.stack.ClearLeftovers(ctx, r.log); err != nil {
+		r.log.Printf("%v", err)
+	}
+	return reports.WriteManifest(r.Dir, r.manifest)
+}
+
+var unsafeInName = regexp.MustCompile(`[^a-z0-9.]+`)
+
+// folderName joins words into a name that is safe everywhere, and not yet taken.
+func folderName(taken map[string]int, words ...string) string {
+	const longest = 100
+	name := unsafeInName.ReplaceAllString(strings.ToLower(strings.Join(words, " ")), "-")
+	name = strings.Trim(name[:min(len(name), longest)], "-.")
+	if taken[name]++; taken[name] > 1 {
+		return fmt.Sprintf("%s_%d", name, taken[name])
+	}
+	return name
+}
+
+// Share makes a job's namespace, and returns all that its runner needs.
+func (r *Run) Share(ctx context.Context, job int) (share steps.Share, release func() error, err error) {
+	// The namespace outlives the caller's context, which may be one spec's.
+	ctx = context.WithoutCancel(ctx)
+	namespace, err := r.stack.NewNamespace(ctx, r.Defect)
+	if err != nil {
+		return share, nil, err
+	}
+	name := r.manifest.Shares[job].Dir
+	r.log.Printf("running %s in namespace %s", name, namespace.Name)
+	return steps.Share{
+		Settings: r.Settings, Suite: r.Jobs[job].Suite, Scenario: r.Jobs[job].Scenario, Dir: filepath.Join(r.Dir, name),
+		Address: r.stack.Client.Address, Namespace: namespace.Name, Image: r.stack.Image,
+		Operator: r.stack.Operator, Definitions: r.stack.Definitions,
+	}, func() error { return namespace.Release(ctx, r.Keep) }, nil
+}
+
+// Blame notes why a job broke outside its steps, if it did. Each job may call it concurrently.
+func (r *Run) Blame(job int, err error) {
+	if err != nil {
+		r.manifest.Shares[job].Problem = err.Error()
+		r.log.Printf("%s: %v", r.manifest.Shares[job].Dir, err)
+	}
+}
+
+// Close closes the stack and writes the reports.
+func (r *Run) Close(ctx context.Context) (*reports.Report, error) {
+	if ctx.Err() != nil {
+		r.manifest.Problem = interrupted
+	}
+	if r.stack != nil {
+		if r.Keep {
+			r.log.Printf("keeping the cluster; its kubeconfig is %s", r.stack.Client.Address.Kubeconfig)
+		}
+		if err := r.stack.Close(context.WithoutCancel(ctx), r.log); err != nil {
+			r.manifest.Problem = err.Error()
+		}
+	}
+	if err := reports.WriteManifest(r.Dir, r.manifest); err != nil {
+		return nil, err
+	}
+	report, err := reports.Build(r.Dir)
+	if err != nil {
+		return nil, err
+	}
+	r.log.Printf("the reports are in %s", r.Dir)
+	return report, report.Write(r.Dir)
+}

@@ -1,0 +1,172 @@
+// Package provisioner gives kind volumes whose size is enforced and can grow. It runs on
+// every node, and keeps each volume in a file system of its own on a loop device.
+package provisioner
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	listers "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Class is the name of the StorageClass.
+const Class = "shakedown"
+
+const (
+	name          = "shakedown.dev/loop"
+	selectedNode  = "volume.kubernetes.io/selected-node"
+	provisionedBy = "pv.kubernetes.io/provisioned-by"
+	retryInterval = 5 * time.Second
+)
+
+// disks keeps the file systems of one node. Each call may be repeated.
+type disks interface {
+	// ensure makes, mounts and grows a volume as needed, and returns the folder for pods.
+	ensure(ctx context.Context, volume string, size int64) (string, error)
+	remove(ctx context.Context, volume string) error
+}
+
+type provisioner struct {
+	client  kubernetes.Interface
+	node    string
+	disks   disks
+	claims  listers.PersistentVolumeClaimLister
+	volumes listers.PersistentVolumeLister
+}
+
+// Run serves the claims of one node until ctx ends. It needs a privileged pod with hostPID.
+func Run(ctx context.Context, client kubernetes.Interface, node string) error {
+	disks, err := newLoopDisks(ctx)
+	if err != nil {
+		return err
+	}
+	return serve(ctx, client, node, disks)
+}
+
+func serve(ctx context.Context, client kubernetes.Interface, node string, disks disks) error {
+	factory := informers.NewSharedInformerFactory(client, 0)
+	claims, volumes := factory.Core().V1().PersistentVolumeClaims(), factory.Core().V1().PersistentVolumes()
+	changed := make(chan struct{}, 1)
+	wake := func(any) {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	for _, informer := range []cache.SharedIndexInformer{claims.Informer(), volumes.Informer()} {
+		handler := cache.ResourceEventHandlerFuncs{AddFunc: wake, UpdateFunc: func(_, o any) { wake(o) }}
+		if _, err := informer.AddEventHandler(handler); err != nil {
+			return err
+		}
+	}
+	factory.Start(ctx.Done())
+	factory.WaitForCacheSync(ctx.Done())
+	p := provisioner{client, node, disks, claims.Lister(), volumes.Lister()}
+	for {
+		if err := p.reconcile(ctx); err != nil {
+			slog.Error("reconcile volumes", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-changed:
+		case <-time.After(retryInterval):
+		}
+	}
+}
+
+func (p provisioner) reconcile(ctx context.Context) error {
+	claims, err := p.claims.List(labels.Everything())
+	if err != nil {
+		return err
+	}
+	volumes, err := p.volumes.List(labels.Everything())
+	for _, claim := range claims {
+		class := claim.Spec.StorageClassName
+		if class != nil && *class == Class && claim.Annotations[selectedNode] == p.node && claim.DeletionTimestamp == nil {
+			err = errors.Join(err, p.provide(ctx, claim))
+		}
+	}
+	for _, volume := range volumes {
+		if volume.Annotations[provisionedBy] == name && volume.Annotations[selectedNode] == p.node &&
+			volume.Status.Phase == corev1.VolumeReleased && volume.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
+			err = errors.Join(err, p.release(ctx, volume.Name))
+		}
+	}
+	return err
+}
+
+// provide brings a claim's volume to the size that it asks for, and only then says so.
+func (p provisioner) provide(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	volumeName, size := claim.Spec.VolumeName, claim.Spec.Resources.Requests.Storage()
+	if volumeName == "" {
+		volumeName = "pvc-" + string(claim.UID)
+	}
+	path, err := p.disks.ensure(ctx, volumeName, size.Value())
+	if err != nil {
+		return err
+	}
+	capacity := corev1.ResourceList{corev1.ResourceStorage: *size}
+	volume, err := p.volumes.Get(volumeName)
+	if err != nil {
+		_, err = p.client.CoreV1().PersistentVolumes().Create(ctx, p.newVolume(volumeName, path, capacity, claim), metav1.CreateOptions{})
+		if apierrors.IsAlreadyExists(err) {
+			return nil
+		}
+		return err
+	}
+	if volume.Spec.Capacity.Storage().Cmp(*size) < 0 {
+		volume = volume.DeepCopy()
+		volume.Spec.Capacity = capacity
+		if _, err := p.client.CoreV1().PersistentVolumes().Update(ctx, volume, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
+	}
+	if claim.Status.Phase == corev1.ClaimBound && claim.Status.Capacity.Storage().Cmp(*size) < 0 {
+		claim = claim.DeepCopy()
+		claim.Status.Capacity = capacity
+		_, err = p.client.CoreV1().PersistentVolumeClaims(claim.Namespace).UpdateStatus(ctx, claim, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+func (p provisioner) newVolume(volumeName, path string, capacity corev1.ResourceList, claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	onNode := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{p.node}}
+	return &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: volumeName, Annotations: map[string]string{provisionedBy: name, selectedNode: p.node}},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity:                      capacity,
+			AccessModes:                   claim.Spec.AccessModes,
+			StorageClassName:              Class,
+			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
+			ClaimRef:                      &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
+			// The folder exists only while its file system is mounted, so after a node's restart
+			// no pod starts on an empty one.
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				HostPath: &corev1.HostPathVolumeSource{Path: path, Type: new(corev1.HostPathDirectory)},
+			},
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{onNode}}},
+			}},
+		},
+	}
+}
+
+func (p provisioner) release(ctx context.Context, volume string) error {
+	if err := p.disks.remove(ctx, volume); err != nil {
+		return err
+	}
+	if err := p.client.CoreV1().PersistentVolumes().Delete(ctx, volume, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
+	"github.com/shakedown/shakedown/internal/progress"
+)
+
+// openExisting uses the cluster that the user named. Without consent it installs nothing.
+func (p *Plan) openExisting(ctx context.Context, log *progress.Log, record *local) (*Stack, error) {
+	client, err := kube.Connect(p.Existing)
+	if err != nil {
+		return nil, err
+	}
+	if err := client.Ping(ctx); err != nil {
+		return nil, err
+	}
+	stack := &Stack{Client: client, Source: Existing}
+	if own, err := record.connect(); err == nil && own.Config.Host == client.Config.Host {
+		kind, err := record.kind()
+		if err != nil {
+			return nil, err
+		}
+		stack.Source, stack.kind, stack.users = record.Source, &kind, record.users()
+		if err := stack.users.RLock(); err != nil {
+			return nil, err
+		}
+	} else {
+		stack.kind = findKind(ctx, client)
+	}
+	if p.Source == Lab && stack.Source != Lab {
+		return nil, errors.New("--source lab works only on the cluster that \"shakedown up\" made with it")
+	}
+	log.Printf("using the existing cluster at %s", client.Config.Host)
+	if !p.Consent {
+		if err := p.provideImage(ctx, log, stack); err != nil {
+			return nil, err
+		}
+		if stack.Operator, err = kubeblocks.FindOperator(ctx, client); errors.Is(err, kubeblocks.ErrNoOperator) {
+			err = fmt.Errorf("%w; --allow-install installs it", err)
+		}
+		return stack, err
+	}
+
+	if p.Source == "" && stack.Source == Lab {
+		p.Source = Lab
+	}
+	operator, err := kubeblocks.FindOperator(ctx, client)
+	keepOperator := err == nil && !p.asksForOperator()
+	if keepOperator {
+		p.Version = operator.Version
+	} else if p.Source != Lab {
+		stack.Source = Published
+	}
+	supply, err := p.gather(ctx, log, keepOperator)
+	if err != nil {
+		return nil, err
+	}
+	return stack, p.install(ctx, log, stack, supply)
+}
+
+// findKind returns the kind cluster that the client talks to, if it is one on this machine.
+func findKind(ctx context.Context, client *kube.Client) *cluster.Kind {
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil || len(nodes.Items) == 0 {
+		return nil
+	}
+	// Such a node's provider id is kind://RUNTIME/CLUSTER/NODE.
+	id, ok := strings.CutPrefix(nodes.Items[0].Spec.ProviderID, "kind://")
+	fields := strings.Split(id, "/")
+	if !ok || len(fields) != 3 {
+		return nil
+	}
+	kind := cluster.NewKind(fields[1], cluster.Runtime(fields[0]))
+	if _, err := kind.Nodes(); err != nil {
+		return nil
+	}
+	return &kind
+}

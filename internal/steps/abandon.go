@@ -1,0 +1,69 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
+)
+
+const abandonLimit = 10 * time.Second
+
+// abandon stops observing the cluster, if there is one, and starts its deletion.
+func (r *Runner) abandon(ctx context.Context) {
+	db := r.db
+	if r.db = nil; db == nil || db.watch == nil {
+		return
+	}
+	db.watch.Stop()
+	if r.life.Err() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonLimit)
+	defer cancel()
+	if err := r.observer.Halt(ctx); err != nil {
+		// Its events would be taken for the next cluster's.
+		r.fail(fmt.Errorf("stop the observer: %w", err))
+	}
+	switch {
+	case db.state == history.Gone:
+		// Whether it went is the verdict of the delete step.
+	case r.Keep:
+		r.log.Printf("keeping cluster %s in namespace %s", db.Name, db.Namespace)
+	default:
+		r.abandoned = append(r.abandoned, db.Cluster)
+		if err := db.Delete(ctx); err != nil {
+			r.log.Printf("delete cluster %s: %v", db.Name, err)
+		}
+	}
+}
+
+// awaitAbandoned describes each abandoned cluster that does not go in time.
+func (r *Runner) awaitAbandoned(ctx context.Context) []string {
+	var undeleted []string
+	for _, abandoned := range r.abandoned {
+		limit := r.budgets(history.Budgets{}, action{patience: r.storagePatience()}).Stall
+		if err := kube.Await(ctx, limit, func(ctx context.Context) error { return remains(ctx, abandoned) }); err != nil {
+			undeleted = append(undeleted, fmt.Sprintf("abandoned cluster %s was not deleted %v", abandoned.Name, err))
+		}
+	}
+	return undeleted
+}
+
+func remains(ctx context.Context, abandoned kubeblocks.Cluster) error {
+	objects, err := abandoned.Objects(ctx)
+	if err != nil || len(objects) == 0 {
+		return err
+	}
+	var held []string
+	for _, object := range objects {
+		if object.GetDeletionTimestamp() != nil {
+			held = append(held, fmt.Sprintf("%s %s has finalizers %s", object.GetKind(), object.GetName(), strings.Join(object.GetFinalizers(), ", ")))
+		}
+	}
+	return fmt.Errorf("%d objects are left; %s", len(objects), strings.Join(held, "; "))
+}

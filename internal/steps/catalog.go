@@ -1,0 +1,133 @@
+// Package steps holds the steps that suites and scenarios are made of, and the runner that
+// takes a cluster through them. It acts and records; package checks decides what passed.
+package steps
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/scenario"
+)
+
+// all lists the steps.
+func all() []step {
+	return []step{
+		create(), connect(), volumeExpansion(), switchover(), verticalScaling(), killOne(), scaleOut(), scaleIn(),
+		connectionStress(), stop(), start(), deletePod(), restart(), updatePolicy(), deleteCluster(),
+	}
+}
+
+// step is one kind of operation or fault.
+type step struct {
+	scenario.StepInfo
+	// operation is its name in the matrix, and row its parameters there.
+	operation string
+	row       func(*Runner, scenario.Params) []history.Param
+	fault     bool
+	// needs names the step that has to run first, or returns "" if the cluster is ready for
+	// this one. If needs is nil, the step wants a running cluster.
+	needs func(*database, scenario.Params) string
+	// plan decides what to do, and moves the database's model to the state that it leads to.
+	// It returns a skip if the step cannot run.
+	plan func(*Runner, scenario.Params) (action, error)
+}
+
+// action is a planned step.
+type action struct {
+	allow history.Allow
+	// patience is added to the stall budget, where a healthy cluster can be silent for long.
+	patience time.Duration
+	// holds is how long act keeps a timed fault up.
+	holds time.Duration
+	act   func(context.Context) (history.Acted, error)
+	// prove looks at the effect. It is called many times a second once the operator has accepted
+	// any request. An event with no pointer set means that there is nothing to say yet.
+	prove func(context.Context) history.Event
+}
+
+// skip is the error of a step that cannot run.
+type skip history.Skip
+
+func (s skip) Error() string { return s.Reason }
+
+func skipf(format string, args ...any) error { return skip{Reason: fmt.Sprintf(format, args...)} }
+
+func proved(holds bool, format string, args ...any) history.Event {
+	return history.Event{Proof: &history.Proof{Holds: holds, Text: fmt.Sprintf(format, args...)}}
+}
+
+func info(name, summary string, params ...string) scenario.StepInfo {
+	return scenario.StepInfo{Name: name, Summary: summary, Params: params}
+}
+
+func find(name string) (step, error) {
+	steps := all()
+	if i := slices.IndexFunc(steps, func(s step) bool { return strings.EqualFold(s.Name, name) }); i >= 0 {
+		return steps[i], nil
+	}
+	var names []string
+	for _, s := range steps {
+		names = append(names, s.Name)
+	}
+	return step{}, fmt.Errorf("unknown step %q; choose from: %s", name, strings.Join(names, ", "))
+}
+
+// Named returns steps with default parameters, from their names in any letter case.
+func Named(names ...string) ([]scenario.Step, error) {
+	var named []scenario.Step
+	for _, name := range names {
+		found, err := find(strings.TrimSpace(name))
+		if err != nil {
+			return nil, err
+		}
+		named = append(named, scenario.Step{Name: found.Name})
+	}
+	return named, nil
+}
+
+// Catalog returns all that a scenario may name.
+func Catalog() scenario.Catalog {
+	var catalog scenario.Catalog
+	for _, s := range all() {
+		catalog.Steps = append(catalog.Steps, s.StepInfo)
+	}
+	for _, engine := range engines.All() {
+		entry := scenario.EngineInfo{Name: engine.Name}
+		for _, topology := range engine.Topologies {
+			shape := scenario.TopologyInfo{Name: topology.Name}
+			for _, component := range topology.Components {
+				shape.Components = append(shape.Components, component.Name)
+			}
+			entry.Topologies = append(entry.Topologies, shape)
+		}
+		catalog.Engines = append(catalog.Engines, entry)
+	}
+	return catalog
+}
+
+// Faults lists the names of the steps that inject a fault.
+func Faults() []string {
+	var names []string
+	for _, s := range all() {
+		if s.fault {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// componentRow is the parameter list of most rows.
+func componentRow(r *Runner, p scenario.Params) []history.Param {
+	return []history.Param{{Key: "ComponentName", Value: r.blueprint.part(p.Component).Name}}
+}
+
+func faultRow(name string) func(*Runner, scenario.Params) []history.Param {
+	return func(r *Runner, p scenario.Params) []history.Param {
+		return append([]history.Param{{Key: "HA", Value: name}}, componentRow(r, p)...)
+	}
+}

@@ -1,0 +1,159 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/observer"
+)
+
+const (
+	observerPod     = "observer"
+	observerStartup = 5 * time.Minute
+	controlPlane    = "node-role.kubernetes.io/control-plane"
+	// fullComparison is the number of keys up to which every read-back compares them all.
+	fullComparison = 250_000
+	// lateWrites is how far a partial comparison reaches back, for writes that were in flight.
+	lateWrites = time.Minute
+)
+
+// observerManifest fits the restricted Pod Security level. It prefers the control plane, where
+// no database runs.
+func observerManifest(image string) *corev1.Pod {
+	onControlPlane := corev1.NodeSelectorRequirement{Key: controlPlane, Operator: corev1.NodeSelectorOpExists}
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: observerPod},
+		Spec: corev1.PodSpec{
+			RestartPolicy:                corev1.RestartPolicyNever,
+			AutomountServiceAccountToken: new(false),
+			SecurityContext: &corev1.PodSecurityContext{
+				RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+			},
+			Tolerations: []corev1.Toleration{{Key: controlPlane, Operator: corev1.TolerationOpExists}},
+			Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+				PreferredDuringSchedulingIgnoredDuringExecution: []corev1.PreferredSchedulingTerm{{
+					Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{onControlPlane}},
+				}},
+			}},
+			Volumes: []corev1.Volume{{Name: "spool", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}},
+			Containers: []corev1.Container{{
+				Name: observerPod, Image: image, Args: []string{"internal", "observer", "/spool"},
+				VolumeMounts: []corev1.VolumeMount{{Name: "spool", MountPath: "/spool"}},
+				Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+					corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
+				}},
+				SecurityContext: &corev1.SecurityContext{
+					AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+				},
+			}},
+		},
+	}
+}
+
+// startObserver runs the observer's pod, and follows its events for the life of the runner.
+func (r *Runner) startObserver(ctx context.Context) error {
+	pods := r.client.CoreV1().Pods(r.Namespace)
+	// A new namespace takes no pod until it has its default service account.
+	err := kube.Await(ctx, time.Minute, func(ctx context.Context) error {
+		_, err := pods.Create(ctx, observerManifest(r.Image), metav1.CreateOptions{})
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("create the observer's pod: %w", err)
+	}
+	starting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	err = kube.Await(starting, observerStartup, func(ctx context.Context) error {
+		pod, err := pods.Get(ctx, observerPod, metav1.GetOptions{})
+		if err != nil || kube.Ready(pod) {
+			return err
+		}
+		err = fmt.Errorf("it is %s: %s", pod.Status.Phase, kube.Holdup(pod))
+		if pod.Status.Phase == corev1.PodFailed || kube.CannotPull(pod) {
+			giveUp(err)
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("start the observer's pod: %w", err)
+	}
+	tunnel := r.client.Tunnel(r.Namespace, observerPod, observer.Port)
+	context.AfterFunc(r.life, tunnel.Close)
+	r.observer = observer.NewClient(tunnel.Dial)
+	go func() {
+		err := r.observer.Follow(r.life, func(event history.Event) error {
+			r.record(event)
+			return nil
+		})
+		r.fail(fmt.Errorf("lost the observer: %w", err))
+	}()
+	return nil
+}
+
+// syncClock measures the observer's clock again, since two machines drift apart.
+func (r *Runner) syncClock(ctx context.Context) error {
+	clock, err := r.observer.Clock(ctx)
+	if err == nil {
+		r.record(history.Event{Clock: &clock})
+	}
+	return err
+}
+
+// startWriting points the observer at the database.
+func (r *Runner) startWriting(ctx context.Context) error {
+	service := r.topology.Service
+	err := r.observer.Watch(ctx, observer.Target{
+		Driver: r.topology.Driver, Keys: r.db.keys, Rate: r.Rate, Seed: r.Seed, Registers: r.topology.Promise.Linearizable,
+		Address: net.JoinHostPort(r.db.ServiceName(service.Name)+"."+r.Namespace+".svc", strconv.Itoa(service.Port)),
+		Entry:   service.Component,
+	})
+	r.db.writing = err == nil
+	return err
+}
+
+// tellMembers keeps the observer's list of members up to date.
+func (r *Runner) tellMembers(ctx context.Context) error {
+	var members []observer.Member
+	for _, pod := range r.db.pods() {
+		if p := r.db.part(pod.Part); p.Name == pod.Part && p.Probed && pod.Status.PodIP != "" {
+			members = append(members, observer.Member{
+				Pod: pod.Name, UID: string(pod.UID), Part: pod.Part, Group: pod.Group, Data: p.Data,
+				Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(p.Port)), Host: r.db.Host(pod.Group, pod.Name),
+			})
+		}
+	}
+	if slices.Equal(members, r.db.members) {
+		return nil
+	}
+	// By the time that a pod has an address its Service exists, so no resolver has cached its absence.
+	if !r.db.writing {
+		if err := r.startWriting(ctx); err != nil {
+			return err
+		}
+	}
+	r.db.members = members
+	return r.observer.SetMembers(ctx, members)
+}
+
+// readBack has every replica compared with the history: in full if asked to, or while that is quick.
+func (r *Runner) readBack(ctx context.Context, full bool, catchUp time.Duration) (err error) {
+	if r.db.state != history.Running || !r.db.writing {
+		return nil
+	}
+	var from uint64
+	if !full && r.db.issued > fullComparison {
+		from = r.db.issued - min(r.db.issued, uint64(float64(r.Rate)*lateWrites.Seconds()))
+	}
+	r.db.issued, err = r.observer.ReadBack(ctx, from, catchUp)
+	return err
+}

@@ -1,0 +1,141 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
+	"github.com/shakedown/shakedown/internal/scenario"
+)
+
+const (
+	mebibyte = 1 << 20
+	// usableShare is how much of a volume's growth its file system must show. The rest is its own.
+	usableShare = 0.8
+	// limitsScript prints the memory limit, the CPU quota and its period, on cgroup v2 or v1.
+	limitsScript = `cd /sys/fs/cgroup && { cat memory.max cpu.max 2>/dev/null || cat memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us; }`
+)
+
+// grown returns the quantity that was asked for, or else the present one plus a default step.
+func grown(present resource.Quantity, asked, step string) resource.Quantity {
+	if asked != "" {
+		return quantity(asked)
+	}
+	sum := present.DeepCopy()
+	sum.Add(quantity(step))
+	return sum
+}
+
+func volumeExpansion() step {
+	return step{
+		StepInfo: info("volume-expansion", "Grow the data volumes", "component", "storage"), operation: "VolumeExpansion", row: componentRow,
+		plan: func(r *Runner, params scenario.Params) (action, error) {
+			db, p := r.db, r.db.part(params.Component)
+			old, size := p.spec.Storage, grown(p.spec.Storage, params.Storage, "1Gi")
+			switch {
+			case old.IsZero():
+				return action{}, skipf("%s has no volume", p.Name)
+			case size.Cmp(old) <= 0:
+				return action{}, skipf("the volumes already have %s", &old)
+			case !r.storage.Expands:
+				return action{}, skip{Reason: "storage class " + r.storage.Class + " does not allow volume expansion", Environment: true}
+			}
+			p.spec.Storage = size
+			before := map[string]int64{}
+			var from, to int64
+			return action{
+				patience: r.storagePatience(),
+				act: func(ctx context.Context) (acted history.Acted, err error) {
+					for _, pod := range db.pods(p.Name) {
+						if before[pod.Name], err = db.fileSystemSize(ctx, pod); err != nil {
+							return acted, err
+						}
+					}
+					return db.request(kubeblocks.Expand(p.Name, size))(ctx)
+				},
+				prove: db.inEveryPod(p, func(ctx context.Context, pod kubeblocks.Pod) (err error) {
+					from = before[pod.Name]
+					if to, err = db.fileSystemSize(ctx, pod); err != nil {
+						return err
+					}
+					// A provider may have rounded the first size up, so growth is not measured from the request.
+					if to <= from || float64(to) < usableShare*float64(size.Value()) {
+						return fmt.Errorf("its file system has %d MiB and had %d MiB, but the volume should have grown to %s", to/mebibyte, from/mebibyte, &size)
+					}
+					return nil
+				}, func() string {
+					return fmt.Sprintf("the file system grew from %d to %d MiB", from/mebibyte, to/mebibyte)
+				}),
+			}, nil
+		},
+	}
+}
+
+func (d *database) fileSystemSize(ctx context.Context, pod kubeblocks.Pod) (int64, error) {
+	output, err := d.shell(ctx, pod, `df -Pk "$1"`, pod.DataPath(d.part(pod.Part).Container))
+	if err != nil {
+		return 0, err
+	}
+	return parseDF(output)
+}
+
+func parseDF(output string) (int64, error) {
+	_, row, _ := strings.Cut(output, "\n")
+	if fields := strings.Fields(row); len(fields) > 1 {
+		if kibibytes, err := strconv.ParseInt(fields[1], 10, 64); err == nil {
+			return kibibytes << 10, nil
+		}
+	}
+	return 0, fmt.Errorf("df printed %q", output)
+}
+
+func verticalScaling() step {
+	return step{
+		StepInfo: info("vertical-scaling", "Change the CPU and memory limits", "component", "cpu", "memory"), operation: "VerticalScaling", row: componentRow,
+		plan: func(r *Runner, params scenario.Params) (action, error) {
+			db, p := r.db, r.db.part(params.Component)
+			old := p.spec.Limits
+			limits := kubeblocks.Limits{CPU: grown(old.CPU, params.CPU, "100m"), Memory: grown(old.Memory, params.Memory, "128Mi")}
+			if limits.CPU.Equal(old.CPU) && limits.Memory.Equal(old.Memory) {
+				return action{}, skipf("the limits are already %s CPU and %s", &old.CPU, &old.Memory)
+			}
+			p.spec.Limits = limits
+			return action{
+				allow: db.disturb(p, db.pods(p.Name)...), patience: r.storagePatience(),
+				act: db.request(kubeblocks.Resize(p.Name, limits)),
+				prove: db.inEveryPod(p, func(ctx context.Context, pod kubeblocks.Pod) error {
+					output, err := db.shell(ctx, pod, limitsScript)
+					if err != nil {
+						return err
+					}
+					return compareLimits(output, limits)
+				}, func() string { return fmt.Sprintf("the cgroup allows %s CPU and %s", &limits.CPU, &limits.Memory) }),
+			}, nil
+		},
+	}
+}
+
+// compareLimits checks the output of limitsScript. The kernel rounds memory to pages. A node
+// may be set to enforce no CPU quota at all, and then shows none.
+func compareLimits(output string, want kubeblocks.Limits) error {
+	fields := strings.Fields(output)
+	if len(fields) != 3 {
+		return fmt.Errorf("its cgroup shows %q", output)
+	}
+	memory, _ := strconv.ParseFloat(fields[0], 64)
+	quota, _ := strconv.ParseFloat(fields[1], 64)
+	period, _ := strconv.ParseFloat(fields[2], 64)
+	if math.Abs(memory-want.Memory.AsApproximateFloat64()) >= mebibyte {
+		return fmt.Errorf("its cgroup's memory limit is %s bytes, not %s", fields[0], &want.Memory)
+	}
+	if quota > 0 && math.Abs(quota/period-want.CPU.AsApproximateFloat64()) > 0.01 {
+		return fmt.Errorf("its cgroup allows %.3g CPU, not %s", quota/period, &want.CPU)
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/cluster"
+	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
+	"github.com/shakedown/shakedown/internal/observer"
+	"github.com/shakedown/shakedown/internal/progress"
+	"github.com/shakedown/shakedown/internal/scenario"
+)
+
+// DefaultRate is the default of Settings.Rate.
+const DefaultRate = 100
+
+const (
+	pingPeriod = 3 * time.Second
+	// apiSilence is how long the API server may be away before the run is given up.
+	apiSilence = 20 * time.Second
+)
+
+// Settings are the user's choices that apply to every share of a run.
+type Settings struct {
+	Seed int64
+	// Rate is the number of writes in a second.
+	Rate        int
+	BudgetScale float64
+	Strict      bool
+	FailFast    bool
+	// Keep leaves a cluster on which a step has failed.
+	Keep bool
+}
+
+// Share is one scenario to run in one namespace. It says nothing of the lab or of defects.
+type Share struct {
+	Settings
+	Suite    string
+	Scenario scenario.Scenario
+	// Dir receives the history and the evidence.
+	Dir string
+
+	Address   kube.Address
+	Namespace string
+	Image     string
+	Operator  kubeblocks.Operator
+	// Definitions, if it has any that fit a component, are the only ones to choose from.
+	Definitions []string
+}
+
+// Runner takes clusters through the steps of one share.
+type Runner struct {
+	Share
+	*recorder
+	log      *progress.Log
+	client   *kube.Client
+	engine   engines.Engine
+	topology engines.Topology
+	storage  cluster.Storage
+	// blueprint is the shape of every new cluster.
+	blueprint shape
+	observer  *observer.Client
+	// operator is nil if we may not see the operator's pods.
+	operator *kubeblocks.Watch
+	// life ends, with the cause, when the harness can no longer observe.
+	life context.Context
+
+	// db is nil when there is no cluster to use; made counts those there have been.
+	db        *database
+	made      int
+	abandoned []kubeblocks.Cluster
+	// next is the first row that has not run, and stopped says why no more will.
+	next    int
+	stopped string
+	// failures holds the names of the operations that have failed.
+	failures map[string]bool
+}
+
+// Start opens the history and starts the observer. Finish must be called unless it fails.
+func Start(ctx context.Context, share Share, log *progress.Log) (*Runner, error) {
+	r := &Runner{Share: share, log: log, failures: map[string]bool{}}
+	var err error
+	if r.engine, r.topology, err = engines.Find(share.Scenario.Engine, share.Scenario.Topology); err != nil {
+		return nil, err
+	}
+	if r.client, err = kube.Connect(share.Address); err != nil {
+		return nil, err
+	}
+	if err := r.resolve(ctx); err != nil {
+		return nil, err
+	}
+	run, err := r.describe()
+	if err := errors.Join(err, os.MkdirAll(share.Dir, 0o755)); err != nil {
+		return nil, err
+	}
+	file, err := history.Create(filepath.Join(share.Dir, history.FileName))
+	if err != nil {
+		return nil, err
+	}
+	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
+	r.life, r.recorder = life, &recorder{file: file, judge: checks.NewJudge(), fail: fail}
+	r.record(history.Event{Run: run})
+	if err := r.startWatching(ctx); err != nil {
+		r.stopped = err.Error()
+		return nil, errors.Join(err, r.Finish(ctx))
+	}
+	return r, nil
+}
+
+func (r *Runner) describe() (*history.Run, error) {
+	data := r.blueprint[0].spec
+	run := &history.Run{
+		Version: history.Version, Engine: r.engine.Name, Topology: r.topology.Name, Suite: r.Suite, Scenario: r.Scenario.Name,
+		Title: r.engine.Title, TestType: r.engine.TestType, ServiceVersion: data.Definition.ServiceVersion, Replicas: data.Replicas,
+		Strict: r.Strict, Promise: r.topology.Promise,
+	}
+	for _, planned := range r.Scenario.Steps {
+		s, err := find(planned.Name)
+		if err != nil {
+			return nil, err
+		}
+		row := history.Row{Name: s.Name, Operation: s.operation, Description: s.Summary, Known: planned.Known}
+		if s.row != nil {
+			row.Params = s.row(r, planned.Params)
+		}
+		run.Plan = append(run.Plan, row)
+	}
+	return run, nil
+}
+
+func (r *Runner) startWatching(ctx context.Context) error {
+	go r.watchAPI()
+	if r.Operator.Namespace != "" {
+		watch, err := kubeblocks.WatchOperator(ctx, r.client, r.Operator, r.record)
+		if err != nil {
+			r.log.Printf("the operator's restarts and log will not be seen: %v", err)
+		} else {
+			r.operator = watch
+		}
+	}
+	return r.startObserver(ctx)
+}
+
+// watchAPI ends the run if the API server goes away. Watches would merely fall silent, and a
+// healthy cluster would look stuck.
+func (r *Runner) watchAPI() {
+	for {
+		if err := kube.Await(r.life, apiSilence, r.client.Ping); err != nil {
+			r.fail(fmt.Errorf("lost the cluster: %w", err))
+			return
+		}
+		select {
+		case <-r.life.Done():
+			return
+		case <-time.After(pingPeriod):
+		}
+	}
+}
+
+// Through runs every step up to and including a row, and returns that row's verdict.
+func (r *Runner) Through(ctx context.Context, row int) checks.Verdict {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })()
+	for ; r.next <= row; r.next++ {
+		if r.stopped == "" && ctx.Err() != nil {
+			r.stopped = r.interruption()
+		}
+		if r.stopped == "" {
+			r.runRow(ctx, r.next)
+		}
+	}
+	verdict := r.verdict(row)
+	if verdict.Start == 0 {
+		verdict.Reason = r.stopped
+	}
+	return verdict
+}
+
+// Rest runs the steps that have not run, and returns their verdicts.
+func (r *Runner) Rest(ctx context.Context) []checks.Verdict {
+	var verdicts []checks.Verdict
+	for r.next < len(r.Scenario.Steps) {
+		verdicts = append(verdicts, r.Through(ctx, r.next))
+	}
+	return verdicts
+}
+
+// Finish deletes what clusters are left and closes the history. It returns why the harness
+// broke, if it did.
+func (r *Runner) Finish(ctx context.Context) error {
+	ctx = context.WithoutCancel(ctx)
+	broke := context.Cause(r.life)
+	r.abandon(ctx)
+	finish := history.Finish{Stopped: r.stopped}
+	if broke == nil {
+		finish.Undeleted = r.awaitAbandoned(ctx)
+	}
+	if r.operator != nil {
+		r.operator.Stop()
+	}
+	r.record(history.Event{Finish: &finish})
+	r.fail(nil)
+	return errors.Join(broke, r.file.Close())
+}

@@ -1,0 +1,214 @@
+package steps
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
+	"github.com/shakedown/shakedown/internal/scenario"
+)
+
+const (
+	// lookPeriod is how often the history, which is in memory, is asked whether the step is over.
+	lookPeriod = 50 * time.Millisecond
+	// calm is how long a cluster has to stay good before it counts as settled.
+	calm = 500 * time.Millisecond
+	// briefCatchUp is what replicas get to catch up in a step that has already failed.
+	briefCatchUp  = 3 * time.Second
+	evidenceLimit = time.Minute
+)
+
+// turn is one step being taken, for itself or to prepare for another.
+type turn struct {
+	step
+	scenario.Step
+	row       int
+	preparing bool
+}
+
+// runRow prepares for a step, takes it, and tells the user how it went.
+func (r *Runner) runRow(ctx context.Context, row int) {
+	planned := r.Scenario.Steps[row]
+	own, _ := find(planned.Name)
+	for {
+		need := running(r.db)
+		if own.needs != nil {
+			need = own.needs(r.db, planned.Params)
+		}
+		if need == "" {
+			r.take(ctx, turn{step: own, Step: planned, row: row})
+			break
+		}
+		if r.failures[need] {
+			r.record(history.Event{Begin: &history.Begin{Row: row}})
+			r.record(history.Event{End: &history.End{Skip: &history.Skip{Reason: "it needs " + need + ", which failed"}}})
+			break
+		}
+		first, _ := find(need)
+		params := scenario.Params{Component: planned.Params.Component, By: planned.Params.By}
+		if !r.take(ctx, turn{step: first, Step: scenario.Step{Name: need, Params: params}, row: row, preparing: true}) {
+			break
+		}
+	}
+	verdict := r.verdict(row)
+	r.report(verdict)
+	if verdict.Status == checks.Failed && r.FailFast && r.stopped == "" {
+		r.stopped = planned.Name + " failed, and --fail-fast skips the rest"
+	}
+}
+
+func (r *Runner) report(verdict checks.Verdict) {
+	status := strings.ToLower(string(verdict.Status))
+	line := fmt.Sprintf("%s %s in %.1f s", verdict.Name, status, verdict.End.Sub(verdict.Start).Seconds())
+	if verdict.Status != checks.Passed {
+		r.log.Printf("%s: %s", line, verdict.Reason)
+		return
+	}
+	r.log.Printf("%s, %d writes: %s", line, verdict.Figures.Acked, verdict.Proof)
+	for _, finding := range verdict.Findings {
+		r.log.Printf("  %s: %s: %s", finding.Severity, finding.Check, finding.Message)
+	}
+}
+
+// take records one Begin and its End, and reports whether the step ran without an error. After
+// an error it saves the evidence and gives the cluster up.
+func (r *Runner) take(ctx context.Context, t turn) bool {
+	begin := history.Begin{Row: t.row, Fault: t.fault}
+	act, err := t.plan(r, t.Params)
+	if skipped, ok := errors.AsType[skip](err); ok {
+		r.record(history.Event{Begin: &begin})
+		r.record(history.Event{End: &history.End{Skip: (*history.Skip)(&skipped)}})
+		return false
+	}
+	if t.preparing {
+		begin.Preparation = t.Step.Name
+	}
+	if err == nil {
+		begin.Goal, begin.Allow, begin.Budgets = r.db.goal(), act.allow, r.budgets(t.Budgets, act)
+	}
+	r.record(history.Event{Begin: &begin})
+
+	end := history.End{Evidence: fmt.Sprintf("evidence/%02d-%s", t.row+1, r.Scenario.Steps[t.row].Name)}
+	if err == nil {
+		end.Waited, err = r.perform(ctx, t, act, begin.Budgets)
+	}
+	switch {
+	case ctx.Err() != nil && err != nil:
+		r.stopped, end.Broken, end.Evidence = r.interruption(), r.interruption(), ""
+	case kubeblocks.Refused(err):
+		end.Refused = err.Error()
+	case err != nil:
+		end.Broken = err.Error()
+	}
+	r.record(history.Event{End: &end})
+
+	failed := r.failed(t.row)
+	if failed {
+		r.failures[t.Step.Name] = true
+		r.saveEvidence(ctx, end.Evidence)
+	}
+	if failed || r.db.state == history.Gone {
+		r.abandon(ctx)
+	}
+	return !failed
+}
+
+func (r *Runner) interruption() string {
+	if broke := context.Cause(r.life); broke != nil {
+		return broke.Error()
+	}
+	return "the run was interrupted"
+}
+
+// perform acts, proves, settles and reads back. It returns the time spent waiting.
+func (r *Runner) perform(ctx context.Context, t turn, act action, budgets history.Budgets) (time.Duration, error) {
+	if err := r.syncClock(ctx); err != nil {
+		return 0, err
+	}
+	acted, err := act.act(ctx)
+	if err != nil {
+		return 0, err
+	}
+	r.record(history.Event{Acted: &acted})
+
+	waited := act.holds
+	for {
+		began := time.Now()
+		standing, err := r.settle(ctx, t, act, acted)
+		waited += max(0, time.Since(began)-standing.Calm)
+		if err != nil {
+			return waited, err
+		}
+		if standing.Hopeless {
+			return waited, r.giveUp(ctx)
+		}
+		if err := r.readBack(ctx, t.row+2 >= len(r.Scenario.Steps), budgets.Converge); err != nil {
+			return waited, err
+		}
+		// What stirs during the read-back still belongs to this step. Whatever the read-back has
+		// found stays found, and the step's own limit bounds this loop.
+		if len(r.standing().Waiting) == 0 {
+			return waited, nil
+		}
+	}
+}
+
+// giveUp records what explains a step that will not settle, and what became of the data.
+func (r *Runner) giveUp(ctx context.Context) error {
+	// Watches fall silent when the API server goes, which must not be blamed on the step.
+	if err := r.client.Ping(ctx); err != nil {
+		return err
+	}
+	for _, clue := range r.db.watch.Clues(ctx, r.operator) {
+		r.record(history.Event{Log: &clue})
+	}
+	return r.readBack(ctx, true, briefCatchUp)
+}
+
+// settle waits until the history shows that the cluster has settled, or that it will not.
+func (r *Runner) settle(ctx context.Context, t turn, act action, acted history.Acted) (checks.Standing, error) {
+	var proof history.Event
+	ticker := time.NewTicker(lookPeriod)
+	defer ticker.Stop()
+	for {
+		if err := r.tellMembers(ctx); err != nil {
+			return checks.Standing{}, err
+		}
+		if acted.Request == "" || r.db.watch.Succeeded(acted.Request) {
+			if seen := act.prove(ctx); seen != (history.Event{}) && !reflect.DeepEqual(seen, proof) {
+				proof = seen
+				r.record(seen)
+			}
+		}
+		standing := r.standing()
+		if standing.Hopeless || len(standing.Waiting) == 0 && standing.Calm >= calm {
+			return standing, nil
+		}
+		if len(standing.Waiting) > 0 {
+			r.log.Status(fmt.Sprintf("%s (%d/%d), %d writes: %s", t.Step.Name, t.row+1, len(r.Scenario.Steps), standing.Acked, standing.Waiting[0]))
+		}
+		select {
+		case <-ctx.Done():
+			return standing, ctx.Err()
+		case <-ticker.C:
+		}
+	}
+}
+
+func (r *Runner) saveEvidence(ctx context.Context, dir string) {
+	if dir == "" || r.db.watch == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, evidenceLimit)
+	defer cancel()
+	if err := r.db.watch.SaveEvidence(ctx, filepath.Join(r.Dir, dir), r.operator); err != nil {
+		r.log.Printf("some evidence is missing: %v", err)
+	}
+}

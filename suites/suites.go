@@ -1,0 +1,77 @@
+// Package suites holds the built-in lists of steps, and wraps any such list in Ginkgo specs.
+// "shakedown run" and "go test -tags e2e" run the same specs.
+package suites
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/internal/scenario"
+	"github.com/shakedown/shakedown/internal/steps"
+)
+
+//go:embed regressions/*.yaml
+var regressionFiles embed.FS
+
+// Suite is a named set of scenarios.
+type Suite struct {
+	Name, Summary string
+	// Scenarios returns those for an engine. A nil topology leaves the choice to the suite.
+	Scenarios func(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error)
+}
+
+// All lists the suites, the default first.
+func All() []Suite {
+	return []Suite{
+		{"lifecycle", "Every everyday operation and failover, on one cluster", lifecycle},
+		{"regressions", "Failures that users have reported, each on a cluster of its own", regressions},
+	}
+}
+
+// Find returns the named suite, in any letter case.
+func Find(name string) (Suite, error) {
+	var names []string
+	for _, suite := range All() {
+		if strings.EqualFold(suite.Name, name) {
+			return suite, nil
+		}
+		names = append(names, suite.Name)
+	}
+	return Suite{}, fmt.Errorf("unknown suite %q; choose from: %s", name, strings.Join(names, ", "))
+}
+
+func lifecycle(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
+	if topology == nil {
+		topology = &engine.Topologies[0]
+	}
+	list, err := steps.Named("create", "connect", "volume-expansion", "switchover", "vertical-scaling", "kill-1", "scale-out", "scale-in",
+		"connection-stress", "stop", "start", "delete-pod", "restart", "update-policy", "delete")
+	return []scenario.Scenario{{Engine: engine.Name, Topology: topology.Name, Steps: list}}, err
+}
+
+func regressions(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
+	paths, err := fs.Glob(regressionFiles, "regressions/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	var found []scenario.Scenario
+	for _, path := range paths {
+		data, err := regressionFiles.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		parsed, err := scenario.Parse(path, data, steps.Catalog())
+		if err != nil {
+			return nil, err
+		}
+		parsed.Topology = cmp.Or(parsed.Topology, engine.Topologies[0].Name)
+		if parsed.Engine == engine.Name && (topology == nil || parsed.Topology == topology.Name) {
+			found = append(found, parsed)
+		}
+	}
+	return found, nil
+}
