@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/dbclient/internal/driver"
+	"github.com/shakedown/shakedown/history"
 )
 
 // link is a connection that is opened when it is needed and dropped after any error. Even a
@@ -62,20 +63,18 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// pace calls step once per interval, after a first delay, until ctx ends. Time lost to a stall
-// is not made up in a burst.
-func pace(ctx context.Context, delay, interval time.Duration, step func() error) {
-	const slack = 20 * time.Millisecond // Timers fire late, which must not lower the rate.
-	due := time.Now().Add(delay)
-	for wait := delay; sleep(ctx, wait); {
+// pace calls step at once and then on every beat, until ctx ends. Beats are counted from a
+// fixed time, so callers with the same interval stay together. A missed beat is not made up.
+func pace(ctx context.Context, interval time.Duration, step func() error) {
+	// Timers fire late, which must not lower the rate.
+	const slack = 20 * time.Millisecond
+	due := time.Duration(history.Now())
+	for wait := time.Duration(0); sleep(ctx, wait); {
 		err := step()
-		now := time.Now()
-		if due = due.Add(interval); now.Sub(due) > slack {
-			due = now
+		now := time.Duration(history.Now())
+		due = max(due, now-slack).Truncate(interval) + interval
+		if wait = due - now; err != nil {
+			wait = max(wait, errorPause)
 		}
-		if err != nil && due.Sub(now) < errorPause {
-			due = now.Add(errorPause)
-		}
-		wait = due.Sub(now)
 	}
 }

@@ -14,7 +14,7 @@ import (
 const (
 	probeInterval = 250 * time.Millisecond
 	probeTimeout  = time.Second
-	// repeatAfter records every third of a run of like answers, which is over one a second.
+	// repeatAfter records every third of a run of like answers, so more than one a second.
 	repeatAfter = 5 * probeInterval / 2
 )
 
@@ -50,7 +50,7 @@ func (c *Client) probe(ctx context.Context, member Member) {
 	link := linkTo(c.direct(member), c.driver.Dial)
 	defer link.close()
 	var last history.Event
-	pace(ctx, 0, probeInterval, func() error {
+	pace(ctx, probeInterval, func() error {
 		var view history.Probe
 		err := link.try(ctx, probeTimeout, func(ctx context.Context, conn driver.Conn) (err error) {
 			view, err = conn.Probe(ctx, member, c.roster())

@@ -25,7 +25,7 @@ type register struct {
 	seen int64
 }
 
-// exerciseRegisters starts all its clients on the same beat, so that their operations overlap.
+// exerciseRegisters runs all its clients on the same beat, so that their operations overlap.
 func (c *Client) exerciseRegisters(ctx context.Context) {
 	var mu sync.Mutex
 	var live [liveRegisters]register
@@ -48,7 +48,7 @@ func (c *Client) exerciseRegisters(ctx context.Context) {
 			random := rand.New(rand.NewPCG(uint64(c.target.Seed), id))
 			link := linkTo(c.service(), c.driver.(driver.Linearizer).DialRegisters)
 			defer link.close()
-			for sleep(ctx, time.Until(time.Now().Truncate(registerInterval).Add(registerInterval))) {
+			pace(ctx, registerInterval, func() error {
 				slot := random.IntN(liveRegisters)
 				kind := []history.RegisterKind{history.Read, history.Read, history.Put, history.Swap}[random.IntN(4)]
 				op := c.operate(context.WithoutCancel(ctx), link, kind, pick(slot))
@@ -57,7 +57,8 @@ func (c *Client) exerciseRegisters(ctx context.Context) {
 					live[slot].seen = op.Value
 				}
 				mu.Unlock()
-			}
+				return nil
+			})
 		})
 	}
 	clients.Wait()

@@ -29,7 +29,7 @@ func (c *Client) transfer(ctx context.Context) {
 			random := rand.New(rand.NewPCG(uint64(c.target.Seed), registerClients+id))
 			link := linkTo(c.service(), c.driver.(driver.Banker).DialBank)
 			defer link.close()
-			pace(ctx, 0, transferInterval, func() error {
+			pace(ctx, transferInterval, func() error {
 				return link.try(ctx, attemptTimeout, func(ctx context.Context, bank driver.Bank) error {
 					if !c.funded.Load() {
 						if err := bank.Open(ctx, c.ledger(), accounts, openingBalance); err != nil {

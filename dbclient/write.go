@@ -33,19 +33,20 @@ func (c *Client) Write(ctx context.Context, load Load) {
 func (c *Client) writeKept(ctx context.Context, load Load) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	var gap time.Duration
+	// The writers share a beat. Waking once for all of them is cheaper here and in the server.
+	var beat time.Duration
 	if load.Rate > 0 {
-		gap = time.Second / time.Duration(load.Rate)
+		beat = time.Second * time.Duration(load.Writers) / time.Duration(load.Rate)
 	}
 	// Cutting an attempt short would turn a healthy write into an unknown one.
 	patient := context.WithoutCancel(ctx)
 	var started atomic.Int64
 	var writers sync.WaitGroup
-	for i := range load.Writers {
+	for range load.Writers {
 		writers.Go(func() {
 			link := linkTo(c.service(), c.dialWriter)
 			defer link.close()
-			pace(ctx, gap*time.Duration(i), gap*time.Duration(load.Writers), func() error {
+			pace(ctx, beat, func() error {
 				if load.Count > 0 && started.Add(1) > int64(load.Count) {
 					stop()
 					return nil
@@ -61,7 +62,7 @@ func (c *Client) writeKept(ctx context.Context, load Load) {
 // overlap, so that one that hangs does not delay the news of a recovery.
 func (c *Client) writeFresh(ctx context.Context) {
 	var attempts sync.WaitGroup
-	pace(ctx, 0, time.Second/freshRate, func() error {
+	pace(ctx, time.Second/freshRate, func() error {
 		attempts.Go(func() {
 			link := linkTo(c.service(), c.dialWriter)
 			defer link.close()
