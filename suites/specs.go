@@ -26,10 +26,7 @@ const (
 // scenario: and step:. Whatever a label filter selects, create and delete run around it.
 // start is called before the first, with the selected steps; broke gets the harness's own errors.
 func declare(suite string, s scenario.Scenario, start func(context.Context, scenario.Scenario) (*steps.Runner, error), broke func(error)) {
-	labels := ginkgo.Labels{"engine:" + s.Engine, "topology:" + s.Topology, "suite:" + suite}
-	if s.Name != "" {
-		labels = append(labels, "scenario:"+labelSafe.Replace(s.Name))
-	}
+	labels := labelsOf(suite, s)
 	ginkgo.Describe(strings.TrimSpace(strings.Join([]string{s.Engine, s.Topology, suite, s.Name}, " ")), labels, ginkgo.Ordered, ginkgo.ContinueOnFailure, func() {
 		var runner *steps.Runner
 		selected := s
@@ -50,12 +47,11 @@ func declare(suite string, s scenario.Scenario, start func(context.Context, scen
 		})
 
 		for i, step := range s.Steps {
-			label := ginkgo.Label("step:" + step.Name)
-			if i == 0 || i == len(s.Steps)-1 || slices.Concat(labels, label).MatchesLabelFilter(ginkgo.GinkgoLabelFilter()) {
+			if i == 0 || i == len(s.Steps)-1 || selects(labels, step) {
 				selected.Steps = append(selected.Steps, step)
 			}
 			row := len(selected.Steps) - 1
-			ginkgo.It(step.Name, label, func(ctx ginkgo.SpecContext) {
+			ginkgo.It(step.Name, stepLabel(step), func(ctx ginkgo.SpecContext) {
 				verdict := runner.Through(ctx, row)
 				if verdict.Status == checks.Skipped {
 					ginkgo.Skip(verdict.Reason)
@@ -73,6 +69,21 @@ func declare(suite string, s scenario.Scenario, start func(context.Context, scen
 			}
 		})
 	})
+}
+
+func labelsOf(suite string, s scenario.Scenario) ginkgo.Labels {
+	labels := ginkgo.Labels{"engine:" + s.Engine, "topology:" + s.Topology, "suite:" + suite}
+	if s.Name != "" {
+		labels = append(labels, "scenario:"+labelSafe.Replace(s.Name))
+	}
+	return labels
+}
+
+func stepLabel(step scenario.Step) ginkgo.Labels { return ginkgo.Label("step:" + step.Name) }
+
+// selects reports whether the label filter selects a step of a scenario with the given labels.
+func selects(labels ginkgo.Labels, step scenario.Step) bool {
+	return slices.Concat(labels, stepLabel(step)).MatchesLabelFilter(ginkgo.GinkgoLabelFilter())
 }
 
 // labelSafe replaces the characters that Ginkgo refuses in a label.

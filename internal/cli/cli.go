@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/shakedown/shakedown/internal/dbcli"
 	"github.com/shakedown/shakedown/internal/progress"
 	"github.com/shakedown/shakedown/reports"
 )
@@ -73,7 +74,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\n\nThe flags of %q are:\n%s", err, cmd.CommandPath(), cmd.Flags().FlagUsages())
 	})
-	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), internalCommand())
+	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), dbcli.NewCommand(), internalCommand())
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -82,6 +83,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	status := exitUsage
 	if coded := interface{ ExitCode() int }(nil); errors.As(err, &coded) {
 		status = coded.ExitCode()
+	} else if errors.Is(err, dbcli.ErrFailed) {
+		status = exitFailed
 	}
 	if message := err.Error(); message != "" {
 		_, _ = fmt.Fprintln(stderr, "shakedown:", message)

@@ -239,3 +239,9 @@ func (p *Plan) createKind(ctx context.Context, record *local, kind cluster.Kind,
 	}
 	return lab.Connect(ctx, client, nodes)
 }
+
+// LocalIsUp reports whether there is a local cluster that answers, and stays until "down".
+func LocalIsUp(ctx context.Context) bool {
+	record, err := readLocal()
+	return err == nil && record.Kept && record.alive(ctx)
+}

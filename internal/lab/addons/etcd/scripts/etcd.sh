@@ -6,15 +6,24 @@ domain=${PEER_FQDNS%%,*}
 domain=${domain#*.}
 self=$HOSTNAME.$domain
 
-ask() { wget -q -T 1 -O - --post-data '{}' "http://$1:2379/v3/maintenance/status" 2>/dev/null; }
-
 ctl() { etcdctl --command-timeout 5s --endpoints "http://$1:2379" "${@:2}"; }
+
+serving() { ctl "$1" --command-timeout 1500ms endpoint status &>/dev/null; }
+
+# Prints this member's status. The probe runs every second, and this starts no program.
+own_status() {
+  local reply
+  exec 3<>/dev/tcp/127.0.0.1/2379 || return
+  printf 'POST /v3/maintenance/status HTTP/1.0\r\nContent-Length: 2\r\n\r\n{}' >&3
+  read -r -t 3 -d '' reply <&3 || true
+  echo "$reply"
+}
 
 # Prints another member that is serving, or fails.
 live_peer() {
   local peer
   for peer in ${PEER_FQDNS//,/ }; do
-    if [ "$peer" != "$self" ] && ask "$peer" >/dev/null; then
+    if [ "$peer" != "$self" ] && serving "$peer"; then
       echo "$peer"
       return
     fi
@@ -76,7 +85,7 @@ start() {
 # A failed probe would leave the old label in place, so a member that is down has a role too.
 true_role() {
   local status id='"member_id":"([0-9]+)"'
-  if ! status=$(ask 127.0.0.1) || ! [[ $status =~ $id ]]; then
+  if ! status=$(own_status 2>/dev/null) || ! [[ $status =~ $id ]]; then
     echo -n unknown
   elif [[ $status == *"\"leader\":\"${BASH_REMATCH[1]}\""* ]]; then
     echo -n leader
@@ -91,7 +100,7 @@ hand_over() {
   local id host served
   [ "$(true_role)" = leader ] || return 0
   while read -r id host served; do
-    if [ "$host" != "$self" ] && [ "$served" = yes ] && [[ $host == ${KB_SWITCHOVER_CANDIDATE_NAME:-*}.* ]] && ask "$host" >/dev/null; then
+    if [ "$host" != "$self" ] && [ "$served" = yes ] && [[ $host == ${KB_SWITCHOVER_CANDIDATE_NAME:-*}.* ]] && serving "$host"; then
       ctl 127.0.0.1 move-leader "$id"
       return
     fi
