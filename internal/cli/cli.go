@@ -17,6 +17,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/dbcli"
 	"github.com/shakedown/shakedown/internal/progress"
+	"github.com/shakedown/shakedown/internal/reportcli"
 	"github.com/shakedown/shakedown/reports"
 )
 
@@ -75,6 +76,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w\n\nThe flags of %q are:\n%s", err, cmd.CommandPath(), cmd.Flags().FlagUsages())
 	})
 	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), dbcli.NewCommand(), internalCommand())
+	root.AddCommand(reportcli.Commands()...)
 
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -54,6 +55,7 @@ func runCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	o.selection.flags(flags)
+	flags.BoolVar(&o.TLS, "tls", false, "have the operator issue certificates, and connect over TLS")
 	flags.StringVar(&o.out, "out", "", "the `DIR` for reports, history and evidence (default: a new one under out/)")
 	flags.BoolVar(&o.FailFast, "fail-fast", false, "skip a scenario's remaining steps after a failure")
 	flags.BoolVar(&o.Strict, "strict", false, "fail on warnings, and on skips that the environment causes")
@@ -83,6 +85,13 @@ func (o *runOptions) plan(cmd *cobra.Command) (*launch.Run, error) {
 	if !cmd.Flags().Changed("seed") {
 		o.Seed = int64(rand.Int32())
 	}
+	defect, err := findDefect(o.defect)
+	if err != nil {
+		return nil, err
+	}
+	if defect != nil && len(o.files) == 0 {
+		o.topology = cmp.Or(o.topology, defect.Topology)
+	}
 	jobs, chosen, err := o.jobs()
 	if err != nil {
 		return nil, err
@@ -91,9 +100,9 @@ func (o *runOptions) plan(cmd *cobra.Command) (*launch.Run, error) {
 	for i := range jobs {
 		jobs[i].Command = append(append([]string{"shakedown", "run"}, jobs[i].Command...), shared...)
 	}
-	run := &launch.Run{Settings: o.Settings, Jobs: jobs, Parallel: o.parallel, Version: ownVersion(), Progress: cmd.ErrOrStderr()}
-	if o.defect != "" {
-		if run.Defect, err = findDefect(o.defect, jobs); err != nil {
+	run := &launch.Run{Settings: o.Settings, Jobs: jobs, Defect: defect, Parallel: o.parallel, Version: ownVersion(), Progress: cmd.ErrOrStderr()}
+	if defect != nil {
+		if err := checkDefect(defect, jobs); err != nil {
 			return nil, err
 		}
 		if o.stack.Source != "" && !strings.EqualFold(o.stack.Source, stack.Lab) || len(o.stack.AddonCharts) > 0 {
@@ -108,20 +117,30 @@ func (o *runOptions) plan(cmd *cobra.Command) (*launch.Run, error) {
 	return run, err
 }
 
-func findDefect(name string, jobs []launch.Job) (*lab.Defect, error) {
+// findDefect returns nil for an empty name.
+func findDefect(name string) (*lab.Defect, error) {
+	if name == "" {
+		return nil, nil
+	}
 	var names []string
 	for _, defect := range lab.Defects() {
-		if names = append(names, defect.Name); !strings.EqualFold(defect.Name, name) {
-			continue
+		if names = append(names, defect.Name); strings.EqualFold(defect.Name, name) {
+			return &defect, nil
 		}
-		for _, job := range jobs {
-			if defect.Engine != "" && defect.Engine != job.Scenario.Engine {
-				return nil, fmt.Errorf("defect %s is for %s, not %s", defect.Name, defect.Engine, job.Scenario.Engine)
-			}
-		}
-		return &defect, nil
 	}
 	return nil, fmt.Errorf("unknown defect %q; choose from: %s", name, strings.Join(names, ", "))
+}
+
+func checkDefect(defect *lab.Defect, jobs []launch.Job) error {
+	for _, job := range jobs {
+		switch s := job.Scenario; {
+		case defect.Engine != "" && defect.Engine != s.Engine:
+			return fmt.Errorf("defect %s is for %s, not %s", defect.Name, defect.Engine, s.Engine)
+		case defect.Topology != "" && defect.Topology != s.Topology:
+			return fmt.Errorf("defect %s is for the topology %s, not %s", defect.Name, defect.Topology, s.Topology)
+		}
+	}
+	return nil
 }
 
 // makeRunFolder never lets one run write over another.

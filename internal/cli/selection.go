@@ -33,13 +33,14 @@ type selection struct {
 
 func (s *selection) flags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.engines, "engine", nil, "the engines to test, or all")
-	flags.StringVar(&s.topology, "topology", "", "the topology (default: each engine's first)")
+	flags.StringVar(&s.topology, "topology", "", "the topology of the engines that have it, or all (default: each engine's first)")
 	flags.StringSliceVar(&s.suites, "suite", nil, "the suites to run; SUITE/NAME runs one scenario of a suite (default lifecycle)")
 	flags.StringSliceVar(&s.steps, "steps", nil, "run only these steps, in this order, between create and delete")
 	flags.StringArrayVar(&s.files, "scenario", nil, "run this scenario `FILE` (repeatable)")
 	flags.StringVar(&s.knownFailures, "known-failures", "", "a `FILE` of steps that are expected to fail")
 	flags.StringVar(&s.shape.ServiceVersion, "service-version", "", "the database's `VERSION`, or the start of it (default: the addon's highest)")
 	flags.IntVar(&s.shape.Replicas, "replicas", 0, "the number of replicas (default: the engine's)")
+	flags.IntVar(&s.shape.Shards, "shards", 0, "the number of shards, in a sharded topology (default: the engine's)")
 	flags.StringVar(&s.shape.CPU, "cpu", "", "the CPU limit of each replica, as a `QUANTITY`")
 	flags.StringVar(&s.shape.Memory, "memory", "", "the memory limit of each replica, as a `QUANTITY`")
 	flags.StringVar(&s.shape.Storage, "storage", "", "the size of each volume, as a `QUANTITY`")
@@ -83,6 +84,9 @@ func (s *selection) checkShape() error {
 	if s.shape.Replicas < 0 {
 		return errors.New("--replicas must be at least 1")
 	}
+	if s.shape.Shards < 0 {
+		return errors.New("--shards must be at least 1")
+	}
 	for _, flag := range [][2]string{{"cpu", s.shape.CPU}, {"memory", s.shape.Memory}, {"storage", s.shape.Storage}} {
 		if parsed, err := resource.ParseQuantity(flag[1]); flag[1] != "" && (err != nil || parsed.Sign() <= 0) {
 			return fmt.Errorf("--%s %q is not a quantity such as 500m or 1Gi", flag[0], flag[1])
@@ -93,7 +97,7 @@ func (s *selection) checkShape() error {
 
 func overlay(top, base scenario.Shape) scenario.Shape {
 	return scenario.Shape{
-		Replicas: cmp.Or(top.Replicas, base.Replicas), Shards: base.Shards, ServiceVersion: cmp.Or(top.ServiceVersion, base.ServiceVersion),
+		Replicas: cmp.Or(top.Replicas, base.Replicas), Shards: cmp.Or(top.Shards, base.Shards), ServiceVersion: cmp.Or(top.ServiceVersion, base.ServiceVersion),
 		CPU: cmp.Or(top.CPU, base.CPU), Memory: cmp.Or(top.Memory, base.Memory), Storage: cmp.Or(top.Storage, base.Storage),
 		StorageClass: cmp.Or(top.StorageClass, base.StorageClass),
 	}
@@ -130,13 +134,17 @@ func (s *selection) suiteJobs(chosen []engines.Engine) ([]launch.Job, error) {
 		}
 		return nil, fmt.Errorf("give --engine or --scenario; the engines are: %s", strings.Join(names, ", "))
 	}
+	targets, err := findTargets(chosen, s.topology)
+	if err != nil {
+		return nil, err
+	}
 	wanted := s.suites
 	if len(wanted) == 0 {
 		wanted = []string{suites.All()[0].Name}
 	}
 	var jobs []launch.Job
 	for _, name := range wanted {
-		found, err := s.oneSuite(strings.TrimSpace(name), chosen)
+		found, err := s.oneSuite(strings.TrimSpace(name), targets)
 		if err != nil {
 			return nil, err
 		}
@@ -145,7 +153,37 @@ func (s *selection) suiteJobs(chosen []engines.Engine) ([]launch.Job, error) {
 	return jobs, nil
 }
 
-func (s *selection) oneSuite(name string, chosen []engines.Engine) ([]launch.Job, error) {
+// target is an engine in a topology. A nil topology leaves the choice to the suite.
+type target struct {
+	engine   engines.Engine
+	topology *engines.Topology
+}
+
+// findTargets gives the named topology to the engines that have it. The others keep their default.
+func findTargets(chosen []engines.Engine, name string) ([]target, error) {
+	var targets []target
+	var lacking []error
+	for _, engine := range chosen {
+		switch _, found, err := engines.Find(engine.Name, name); {
+		case strings.EqualFold(name, "all"):
+			for i := range engine.Topologies {
+				targets = append(targets, target{engine, &engine.Topologies[i]})
+			}
+		case err != nil:
+			targets, lacking = append(targets, target{engine, nil}), append(lacking, err)
+		case name == "":
+			targets = append(targets, target{engine, nil})
+		default:
+			targets = append(targets, target{engine, &found})
+		}
+	}
+	if len(lacking) == len(chosen) {
+		return nil, errors.Join(lacking...)
+	}
+	return targets, nil
+}
+
+func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error) {
 	name, only, _ := strings.Cut(name, "/")
 	suite, err := suites.Find(name)
 	if err != nil {
@@ -153,16 +191,8 @@ func (s *selection) oneSuite(name string, chosen []engines.Engine) ([]launch.Job
 	}
 	var jobs []launch.Job
 	var known []string
-	for _, engine := range chosen {
-		var topology *engines.Topology
-		if s.topology != "" {
-			_, found, err := engines.Find(engine.Name, s.topology)
-			if err != nil {
-				return nil, err
-			}
-			topology = &found
-		}
-		scenarios, err := suite.Scenarios(engine, topology)
+	for _, t := range targets {
+		scenarios, err := suite.Scenarios(t.engine, t.topology)
 		if err != nil {
 			return nil, err
 		}
