@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/shakedown/shakedown/internal/dbcli"
+	"github.com/shakedown/shakedown/internal/launch"
 	"github.com/shakedown/shakedown/internal/progress"
 	"github.com/shakedown/shakedown/internal/reportcli"
 	"github.com/shakedown/shakedown/reports"
@@ -27,6 +29,9 @@ const (
 	exitUsage  = 2
 	exitBroken = 3
 )
+
+// refusedOperation names the failed row of a run that has no report.
+const refusedOperation = "Run"
 
 // version is set by the linker in a build from a checkout.
 var version string
@@ -76,6 +81,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w\n\nThe flags of %q are:\n%s", err, cmd.CommandPath(), cmd.Flags().FlagUsages())
 	})
 	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), dbcli.NewCommand(), internalCommand())
+	root.AddCommand(compatCommand((*launch.Run).Execute), cleanupCommand())
 	root.AddCommand(reportcli.Commands()...)
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -90,9 +96,9 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	}
 	if message := err.Error(); message != "" {
 		_, _ = fmt.Fprintln(stderr, "shakedown:", message)
-		if cmd.Name() == "run" {
+		if cmd.Name() == "run" || cmd.Name() == "compat" {
 			// A consumer that reads only stdout must not take this for a pass.
-			reports.Refusal(stdout, "Run", message)
+			reports.Refusal(stdout, refusedOperation, message)
 		}
 	}
 	return status
@@ -100,7 +106,8 @@ func Main(args []string, stdout, stderr io.Writer) int {
 
 func ownVersion() string {
 	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
+		// With no version at all, the flag --version would not exist.
+		return cmp.Or(info.Main.Version, "(devel)")
 	}
 	return version
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/scenario"
 	"github.com/shakedown/shakedown/internal/stack"
 )
 
@@ -44,9 +45,11 @@ func addressFlags(flags *pflag.FlagSet, address *kube.Address) {
 // findEngines returns the named engines, each once. The name "all" stands for every engine.
 func findEngines(names []string) ([]engines.Engine, error) {
 	var found []engines.Engine
+	all := false
 	for _, name := range names {
-		if name = strings.TrimSpace(name); strings.EqualFold(name, "all") {
-			return engines.All(), nil
+		if name = strings.TrimSpace(name); strings.EqualFold(name, scenario.Every) {
+			all = true
+			continue
 		}
 		engine, _, err := engines.Find(name, "")
 		if err != nil {
@@ -55,6 +58,9 @@ func findEngines(names []string) ([]engines.Engine, error) {
 		if !slices.ContainsFunc(found, func(e engines.Engine) bool { return e.Name == engine.Name }) {
 			found = append(found, engine)
 		}
+	}
+	if all {
+		return engines.All(), nil
 	}
 	return found, nil
 }

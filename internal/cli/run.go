@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/shakedown/shakedown/internal/lab"
@@ -29,9 +29,9 @@ const (
 type runOptions struct {
 	selection
 	steps.Settings
-	stack       stack.Options
-	defect, out string
-	parallel    int
+	stack              stack.Options
+	defect, out, share string
+	parallel           int
 }
 
 func runCommand() *cobra.Command {
@@ -41,7 +41,7 @@ func runCommand() *cobra.Command {
 		Short: "Run suites or scenarios, and print the matrix",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			run, err := o.plan(cmd)
+			run, err := o.plan(cmd, cmd.Flags())
 			if err != nil {
 				return err
 			}
@@ -52,9 +52,14 @@ func runCommand() *cobra.Command {
 			return conclude(cmd, report)
 		},
 	}
-	flags := cmd.Flags()
+	o.flags(cmd.Flags())
+	return cmd
+}
+
+func (o *runOptions) flags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	o.selection.flags(flags)
+	flags.StringVar(&o.share, "share", "", "run only part `I/N` of what is selected, as one of N jobs to be merged")
 	flags.BoolVar(&o.TLS, "tls", false, "have the operator issue certificates, and connect over TLS")
 	flags.StringVar(&o.out, "out", "", "the `DIR` for reports, history and evidence (default: a new one under out/)")
 	flags.BoolVar(&o.FailFast, "fail-fast", false, "skip a scenario's remaining steps after a failure")
@@ -69,11 +74,10 @@ func runCommand() *cobra.Command {
 	flags.BoolVar(&o.stack.Consent, "allow-install", false, "allow cluster-wide installs on an existing cluster")
 	flags.StringVar(&o.stack.Image, "image", "", "Shakedown's own `IMAGE`, for a cluster that has to pull it (see push-image)")
 	stackFlags(flags, &o.stack)
-	return cmd
 }
 
 // plan checks all input, and creates nothing but the run's empty folder.
-func (o *runOptions) plan(cmd *cobra.Command) (*launch.Run, error) {
+func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run, error) {
 	switch {
 	case o.parallel < 1:
 		return nil, errors.New("--parallel must be at least 1")
@@ -82,21 +86,21 @@ func (o *runOptions) plan(cmd *cobra.Command) (*launch.Run, error) {
 	case math.IsNaN(o.BudgetScale) || o.BudgetScale <= 0 || o.BudgetScale > highestScale:
 		return nil, fmt.Errorf("--budget-scale must be above 0 and at most %d", highestScale)
 	}
-	if !cmd.Flags().Changed("seed") {
+	if !flags.Changed("seed") {
 		o.Seed = int64(rand.Int32())
 	}
 	defect, err := findDefect(o.defect)
 	if err != nil {
 		return nil, err
 	}
-	if defect != nil && len(o.files) == 0 {
-		o.topology = cmp.Or(o.topology, defect.Topology)
+	if defect != nil && len(o.files)+len(o.topologies) == 0 && o.matrix == "" {
+		o.topologies = []string{defect.Topology}
 	}
-	jobs, chosen, err := o.jobs()
+	jobs, addons, err := o.ownJobs()
 	if err != nil {
 		return nil, err
 	}
-	shared := repeatFlags(cmd.Flags(), o.Seed)
+	shared := repeatFlags(flags, o.Seed)
 	for i := range jobs {
 		jobs[i].Command = append(append([]string{"shakedown", "run"}, jobs[i].Command...), shared...)
 	}
@@ -110,11 +114,36 @@ func (o *runOptions) plan(cmd *cobra.Command) (*launch.Run, error) {
 		}
 		o.stack.Source = stack.Lab
 	}
-	if run.Plan, err = o.stack.Plan(cmd.Context(), addonsOf(chosen)); err != nil {
+	if run.Plan, err = o.stack.Plan(cmd.Context(), addons); err != nil {
 		return nil, err
 	}
-	run.Dir, err = makeRunFolder(o.out)
-	return run, err
+	if run.Dir, err = makeRunFolder(o.out); err != nil {
+		return nil, fmt.Errorf("--out: %w", err)
+	}
+	return run, nil
+}
+
+// ownJobs applies --share to the selection, and returns the addons to install for it.
+func (o *runOptions) ownJobs() (jobs []launch.Job, addons []string, err error) {
+	served, err := o.jobs()
+	if err != nil {
+		return nil, nil, err
+	}
+	if jobs = served; o.share != "" {
+		if jobs, err = takeShare(served, o.share); err != nil {
+			return nil, nil, err
+		}
+	}
+	// Every share gets the same --addon-chart, and must not take it for a fork of its own addon.
+	if len(o.stack.AddonCharts) == 0 {
+		served = jobs
+	}
+	var names []string
+	for _, job := range served {
+		names = append(names, job.Scenario.Engine)
+	}
+	chosen, err := findEngines(names)
+	return jobs, addonsOf(chosen), err
 }
 
 // findDefect returns nil for an empty name.
@@ -156,7 +185,7 @@ func makeRunFolder(dir string) (string, error) {
 		return dir, os.Chmod(dir, 0o755)
 	}
 	if _, err := os.Stat(filepath.Join(dir, "run.json")); err == nil {
-		return "", fmt.Errorf("--out: %s already holds a run; choose another folder, or remove it", dir)
+		return "", fmt.Errorf("%s already holds a run; choose another folder, or remove it", dir)
 	}
 	return dir, os.MkdirAll(dir, 0o755)
 }

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -24,19 +22,19 @@ const scenarioSuite = "scenario"
 
 // selection is the flags that say what to run.
 type selection struct {
-	engines, suites, steps []string
-	topology               string
-	files                  []string
-	knownFailures          string
-	shape                  scenario.Shape
+	engines, topologies, suites, steps []string
+	files                              []string
+	matrix, knownFailures              string
+	shape                              scenario.Shape
 }
 
 func (s *selection) flags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.engines, "engine", nil, "the engines to test, or all")
-	flags.StringVar(&s.topology, "topology", "", "the topology of the engines that have it, or all (default: each engine's first)")
+	flags.StringSliceVar(&s.topologies, "topology", nil, "the topologies, each for the engines that have it, or all (default: each engine's first)")
 	flags.StringSliceVar(&s.suites, "suite", nil, "the suites to run; SUITE/NAME runs one scenario of a suite (default lifecycle)")
 	flags.StringSliceVar(&s.steps, "steps", nil, "run only these steps, in this order, between create and delete")
 	flags.StringArrayVar(&s.files, "scenario", nil, "run this scenario `FILE` (repeatable)")
+	flags.StringVar(&s.matrix, "matrix", "", "run the engines, topologies, versions and suites in this `FILE`")
 	flags.StringVar(&s.knownFailures, "known-failures", "", "a `FILE` of steps that are expected to fail")
 	flags.StringVar(&s.shape.ServiceVersion, "service-version", "", "the database's `VERSION`, or the start of it (default: the addon's highest)")
 	flags.IntVar(&s.shape.Replicas, "replicas", 0, "the number of replicas (default: the engine's)")
@@ -47,37 +45,44 @@ func (s *selection) flags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.shape.StorageClass, "storage-class", "", "the storage `CLASS` (default: ours on kind, else the cluster's default)")
 }
 
-// jobs returns what was selected, and its engines. Each job's Command has only its own flags.
-func (s *selection) jobs() (jobs []launch.Job, chosen []engines.Engine, err error) {
+// jobs returns what was selected. Each job's Command has only its own flags.
+func (s *selection) jobs() ([]launch.Job, error) {
 	if err := s.checkShape(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if chosen, err = findEngines(s.engines); err != nil {
-		return nil, nil, err
+	chosen, err := findEngines(s.engines)
+	if err != nil {
+		return nil, err
 	}
-	if len(s.files) > 0 {
+	var jobs []launch.Job
+	switch {
+	case s.matrix != "":
+		jobs, err = s.matrixJobs(chosen)
+	case len(s.files) > 0:
 		jobs, err = s.fileJobs(chosen)
-	} else {
+	default:
 		jobs, err = s.suiteJobs(chosen)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	var known scenario.KnownFailures
 	if s.knownFailures != "" {
 		if known, err = scenario.LoadKnown(s.knownFailures, steps.Catalog()); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	var used []string
 	for i := range jobs {
 		job := &jobs[i]
 		job.Scenario.Shape = overlay(s.shape, job.Scenario.Shape)
 		known.Apply(job.Suite, &job.Scenario)
-		used = append(used, job.Scenario.Engine)
 	}
-	chosen, err = findEngines(used)
-	return jobs, chosen, err
+	return jobs, nil
+}
+
+// admits reports whether --engine lets an engine run. Left out, it lets all.
+func admits(chosen []engines.Engine, name string) bool {
+	return len(chosen) == 0 || slices.ContainsFunc(chosen, func(e engines.Engine) bool { return e.Name == name })
 }
 
 func (s *selection) checkShape() error {
@@ -104,7 +109,7 @@ func overlay(top, base scenario.Shape) scenario.Shape {
 }
 
 func (s *selection) fileJobs(chosen []engines.Engine) ([]launch.Job, error) {
-	if len(s.suites) > 0 || len(s.steps) > 0 || s.topology != "" {
+	if len(s.suites) > 0 || len(s.steps) > 0 || len(s.topologies) > 0 {
 		return nil, errors.New("a scenario file names its own topology and steps: leave out --suite, --steps and --topology")
 	}
 	var jobs []launch.Job
@@ -113,7 +118,7 @@ func (s *selection) fileJobs(chosen []engines.Engine) ([]launch.Job, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(chosen) > 0 && !slices.ContainsFunc(chosen, func(e engines.Engine) bool { return e.Name == loaded.Engine }) {
+		if !admits(chosen, loaded.Engine) {
 			return nil, fmt.Errorf("%s is for %s, which --engine does not name", path, loaded.Engine)
 		}
 		_, topology, err := engines.Find(loaded.Engine, loaded.Topology)
@@ -132,9 +137,12 @@ func (s *selection) suiteJobs(chosen []engines.Engine) ([]launch.Job, error) {
 		for _, engine := range engines.All() {
 			names = append(names, engine.Name)
 		}
-		return nil, fmt.Errorf("give --engine or --scenario; the engines are: %s", strings.Join(names, ", "))
+		return nil, fmt.Errorf("give --engine, --scenario or --matrix; the engines are: %s", strings.Join(names, ", "))
 	}
-	targets, err := findTargets(chosen, s.topology)
+	if addons := addonsOf(chosen); s.shape.ServiceVersion != "" && len(addons) > 1 {
+		return nil, fmt.Errorf("a service version belongs to one database, and these are several: %s", strings.Join(addons, ", "))
+	}
+	targets, err := findTargets(chosen, s.topologies)
 	if err != nil {
 		return nil, err
 	}
@@ -159,26 +167,33 @@ type target struct {
 	topology *engines.Topology
 }
 
-// findTargets gives the named topology to the engines that have it. The others keep their default.
-func findTargets(chosen []engines.Engine, name string) ([]target, error) {
-	var targets []target
-	var lacking []error
-	for _, engine := range chosen {
-		switch _, found, err := engines.Find(engine.Name, name); {
-		case strings.EqualFold(name, "all"):
-			for i := range engine.Topologies {
-				targets = append(targets, target{engine, &engine.Topologies[i]})
-			}
-		case err != nil:
-			targets, lacking = append(targets, target{engine, nil}), append(lacking, err)
-		case name == "":
-			targets = append(targets, target{engine, nil})
-		default:
-			targets = append(targets, target{engine, &found})
-		}
+// findTargets gives each engine the named topologies that it has. One with none keeps its default.
+func findTargets(chosen []engines.Engine, names []string) ([]target, error) {
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.TrimSpace(name) == "" })
+	means := func(name string, topology engines.Topology) bool {
+		name = strings.TrimSpace(name)
+		return strings.EqualFold(name, scenario.Every) || strings.EqualFold(name, topology.Name)
 	}
-	if len(lacking) == len(chosen) {
-		return nil, errors.Join(lacking...)
+	var targets []target
+	var choices []string
+	for _, engine := range chosen {
+		before := len(targets)
+		var own []string
+		for _, topology := range engine.Topologies {
+			own = append(own, topology.Name)
+			if slices.ContainsFunc(names, func(name string) bool { return means(name, topology) }) {
+				targets = append(targets, target{engine, &topology})
+			}
+		}
+		if len(targets) == before {
+			targets = append(targets, target{engine, nil})
+		}
+		choices = append(choices, fmt.Sprintf("%s (%s)", strings.Join(own, ", "), engine.Name))
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(targets, func(t target) bool { return t.topology != nil && means(name, *t.topology) }) {
+			return nil, fmt.Errorf("no topology %q; choose from: %s, or all", name, strings.Join(choices, ", "))
+		}
 	}
 	return targets, nil
 }
@@ -197,7 +212,7 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 			return nil, err
 		}
 		for _, one := range scenarios {
-			if known = append(known, one.Name); only != "" && !strings.EqualFold(only, one.Name) {
+			if known = append(known, cmp.Or(one.Name, "no named ones")); only != "" && !strings.EqualFold(only, one.Name) {
 				continue
 			}
 			if one.Steps, err = s.narrow(one); err != nil {
@@ -208,7 +223,7 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 		}
 	}
 	if len(jobs) == 0 {
-		return nil, fmt.Errorf("suite %s has no such scenario for this engine and topology; it has: %s", suite.Name, cmp.Or(strings.Join(known, ", "), "none"))
+		return nil, fmt.Errorf("suite %s has no such scenario for this engine and topology; it has: %s", suite.Name, cmp.Or(strings.Join(slices.Compact(known), ", "), "none"))
 	}
 	return jobs, nil
 }
@@ -223,29 +238,4 @@ func (s *selection) narrow(one scenario.Scenario) ([]scenario.Step, error) {
 	}
 	named, err := steps.Named(s.steps...)
 	return scenario.Frame(slices.DeleteFunc(named, func(step scenario.Step) bool { return step.Name == "create" || step.Name == "delete" })), err
-}
-
-// repeatFlags returns the flags that repeat any one share of this run, besides its own.
-// Helm values and the passwords in addresses may be secrets, and are left out.
-func repeatFlags(flags *pflag.FlagSet, seed int64) []string {
-	args := []string{"--seed", strconv.FormatInt(seed, 10)}
-	flags.Visit(func(flag *pflag.Flag) {
-		if slices.Contains([]string{"engine", "topology", "suite", "scenario", "seed", "out", "parallel"}, flag.Name) {
-			return
-		}
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
-			if address, err := url.Parse(value); err == nil && address.User != nil {
-				value = address.Redacted()
-			}
-			if key, _, _ := strings.Cut(value, "="); strings.HasSuffix(flag.Name, "-set") {
-				value = key + "=REDACTED"
-			}
-			args = append(args, "--"+flag.Name+"="+value)
-		}
-	})
-	return args
 }

@@ -91,7 +91,7 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	for _, job := range r.Jobs {
 		s := job.Scenario
 		r.manifest.Shares = append(r.manifest.Shares, reports.Share{
-			Dir: folderName(taken, s.Engine, s.Topology, job.Suite, s.Name), Engine: s.Engine, Topology: s.Topology,
+			Dir: folderName(taken, s.Engine, s.Topology, job.Suite, s.Name, s.Shape.ServiceVersion), Engine: s.Engine, Topology: s.Topology,
 			Suite: job.Suite, Scenario: s.Name, Command: job.Command,
 		})
 	}

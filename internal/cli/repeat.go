@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// ownFlags choose among shares or differ between runs, so no share's command takes them over.
+var ownFlags = []string{"engine", "topology", "suite", "scenario", "matrix", "share", "seed", "out", "parallel"}
+
+// A token can stand in an address as its user, its password or its query.
+var (
+	addressUser  = regexp.MustCompile(`(://)[^/]*@`)
+	addressQuery = regexp.MustCompile(`(://[^?]*\?).*`)
+)
+
+// repeatFlags returns the flags that repeat any one share of this run, besides its own.
+// Helm values and parts of addresses may be secrets, and are left out.
+func repeatFlags(flags *pflag.FlagSet, seed int64) []string {
+	args := []string{"--seed", strconv.FormatInt(seed, 10)}
+	flags.Visit(func(flag *pflag.Flag) {
+		if slices.Contains(ownFlags, flag.Name) {
+			return
+		}
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		for _, value := range values {
+			value = addressQuery.ReplaceAllString(addressUser.ReplaceAllString(value, "${1}REDACTED@"), "${1}REDACTED")
+			if key, _, _ := strings.Cut(value, "="); strings.HasSuffix(flag.Name, "-set") {
+				value = key + "=REDACTED"
+			}
+			args = append(args, "--"+flag.Name+"="+value)
+		}
+	})
+	return args
+}
