@@ -12,7 +12,7 @@ import (
 
 // All lists the engines.
 func All() []Engine {
-	return []Engine{etcd()}
+	return []Engine{etcd(), redis(), redisCluster(), postgreSQL()}
 }
 
 // Engine is a database.
@@ -23,6 +23,8 @@ type Engine struct {
 	TestType int
 	// Addon is the name of its Helm chart.
 	Addon string
+	// ClusterDefinition names the object that has its topologies, if the addon has one.
+	ClusterDefinition string
 	// Topologies lists its shapes, the default first.
 	Topologies []Topology
 }
@@ -30,14 +32,31 @@ type Engine struct {
 // Topology is one shape of an engine.
 type Topology struct {
 	Name string
-	// Driver names its driver in package dbclient.
-	Driver  string
-	Promise history.Promise
+	// Base is the addon's topology that this one is a variant of, if it is not one itself.
+	Base string
+	// Setup is a shell script that makes the variant. It runs in the primary's container, again
+	// and again until it succeeds.
+	Setup string
+	// Single is set if it cannot have a second replica.
+	Single bool
+	// Driver names its driver in package dbclient. Transfers adds that driver's transfer workload.
+	Driver    string
+	Transfers bool
+	Promise   history.Promise
 	// Failover is how long the official addon takes to notice a dead primary and replace it.
 	Failover time.Duration
 	// Components lists the one that holds the data first.
 	Components []Component
 	Service    Service
+	// Connections is how many connection-stress opens by default.
+	Connections int
+	// Steps are what the lifecycle suite runs besides the steps of every engine.
+	Steps []Step
+}
+
+// Step names a step, and the component that it acts on if that is not the one with the data.
+type Step struct {
+	Name, Component string
 }
 
 // Component is a set of like pods.
@@ -47,16 +66,20 @@ type Component struct {
 	Definition string
 	Container  string
 	Port       int
-	// Replicas is the default count. Scale-in does not go below it unless the cluster began smaller.
-	Replicas int
+	// Account names the system account that clients log in with, if there is one.
+	Account string
+	// Replicas and Shards are the default counts; Shards is 0 unless this is a sharding. Scaling
+	// in does not go below them unless the cluster began smaller.
+	Replicas, Shards int
 	// CPU, Memory and Storage are its default limits and volume size. Storage may be empty.
 	CPU, Memory, Storage string
 }
 
 // Service is where applications connect.
 type Service struct {
-	// Name follows the cluster's name and a dash.
-	Name      string
+	// Name follows the cluster's name and a dash. It is empty if clients start from any member.
+	Name string
+	// Component is the one whose account and certificates apply.
 	Component string
 	Port      int
 	// Role is set if the addon makes no such Service by itself, so the Cluster has to ask for one.

@@ -19,7 +19,8 @@ func etcd() Engine {
 				Definition: `^etcd-`, Container: "etcd", Port: 2379,
 				Replicas: 3, CPU: "1", Memory: "512Mi", Storage: "1Gi",
 			}},
-			Service: Service{Name: "client", Component: "etcd", Port: 2379, Role: "leader"},
+			Service:     Service{Name: "client", Component: "etcd", Port: 2379, Role: "leader"},
+			Connections: 200,
 		}},
 	}
 }

@@ -5,6 +5,7 @@ package suites
 import (
 	"cmp"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"strings"
@@ -48,9 +49,12 @@ func lifecycle(engine engines.Engine, topology *engines.Topology) ([]scenario.Sc
 	if topology == nil {
 		topology = &engine.Topologies[0]
 	}
-	list, err := steps.Named("create", "connect", "volume-expansion", "switchover", "vertical-scaling", "kill-1", "scale-out", "scale-in",
-		"connection-stress", "stop", "start", "delete-pod", "restart", "update-policy", "delete")
-	return []scenario.Scenario{{Engine: engine.Name, Topology: topology.Name, Steps: list}}, err
+	early, badEarly := steps.Named("create", "connect", "volume-expansion", "switchover", "vertical-scaling", "kill-1", "scale-out", "scale-in", "connection-stress")
+	late, badLate := steps.Named("stop", "start", "delete-pod", "restart", "update-policy", "delete")
+	for _, own := range topology.Steps {
+		early = append(early, scenario.Step{Name: own.Name, Params: scenario.Params{Component: own.Component}})
+	}
+	return []scenario.Scenario{{Engine: engine.Name, Topology: topology.Name, Steps: append(early, late...)}}, errors.Join(badEarly, badLate)
 }
 
 func regressions(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {

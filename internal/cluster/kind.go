@@ -121,6 +121,10 @@ func (k Kind) Load(archives ...string) error {
 	if err != nil {
 		return err
 	}
+	return loadInto(all, archives...)
+}
+
+func loadInto(all []nodes.Node, archives ...string) error {
 	var group errgroup.Group
 	for _, node := range all {
 		group.Go(func() error {
@@ -135,10 +139,22 @@ func (k Kind) Load(archives ...string) error {
 	return group.Wait()
 }
 
-// LoadOnce is Load for archives whose content never changes: it skips those that it has loaded.
-func (k Kind) LoadOnce(archives ...string) error {
+// LoadWorkloads imports archives whose content never changes into the nodes that take ordinary
+// pods. It skips those that it has loaded before.
+func (k Kind) LoadWorkloads(archives ...string) error {
+	all, err := k.Nodes()
+	if err != nil {
+		return err
+	}
+	workers, err := nodeutils.SelectNodesByRole(all, string(v1alpha4.WorkerRole))
+	if err != nil {
+		return err
+	}
+	if len(workers) == 0 {
+		workers = all
+	}
 	for _, archive := range archives {
-		if err := k.once(archive, func() error { return k.Load(archive) }); err != nil {
+		if err := k.once(archive, func() error { return loadInto(workers, archive) }); err != nil {
 			return err
 		}
 	}

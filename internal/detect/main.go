@@ -125,6 +125,9 @@ func (t *trial) run(ctx context.Context) (err error) {
 	args := []string{"run", "--source", stack.Lab, "--out", dir, "--engine", "etcd"}
 	if d := t.defect; d != nil {
 		args = append(args[:len(args)-1], cmp.Or(d.Engine, "etcd"), "--defect", d.Name, "--fail-fast")
+		if d.Topology != "" {
+			args = append(args, "--topology", d.Topology)
+		}
 		if d.Scenario != "" {
 			args = append(args, "--suite", "regressions/"+d.Scenario)
 		}

@@ -27,6 +27,8 @@ import (
 type Spec struct {
 	Name string
 	Arch string
+	// Layer, if set, is a tar file that holds the whole file system, in place of Files and Links.
+	Layer string
 	// Files maps each path in the image to a file on this machine. All become executable.
 	Files map[string]string
 	// Links maps paths in the image to the targets of symbolic links.
@@ -99,6 +101,9 @@ func (s Spec) with(compression int, use func(name.Tag, v1.Image) error) error {
 }
 
 func (s Spec) writeLayer(w io.Writer) error {
+	if s.Layer != "" {
+		return copyFile(w, s.Layer)
+	}
 	headers := map[string]*tar.Header{"/tmp": {Typeflag: tar.TypeDir, Mode: 0o1777}}
 	add := func(name string, header *tar.Header) {
 		headers[name] = header

@@ -35,6 +35,7 @@ var (
 	appsV1               = schema.GroupVersion{Group: "apps.kubeblocks.io", Version: "v1"}
 	clusters             = appsV1.WithResource("clusters")
 	components           = appsV1.WithResource("components")
+	clusterDefinitions   = appsV1.WithResource("clusterdefinitions")
 	componentDefinitions = appsV1.WithResource("componentdefinitions")
 	componentVersions    = appsV1.WithResource("componentversions")
 	instanceSets         = schema.GroupVersionResource{Group: "workloads.kubeblocks.io", Version: "v1", Resource: "instancesets"}

@@ -33,8 +33,10 @@ type Cluster struct {
 
 // Spec is what a new Cluster asks for.
 type Spec struct {
-	Policy     string
-	Components []Component
+	// Definition and Topology are empty for an addon that has no ClusterDefinition.
+	Definition, Topology string
+	Policy               string
+	Components           []Component
 	// RoleService, if set, is a Service that the addon does not make by itself.
 	RoleService *RoleService
 }
@@ -49,6 +51,7 @@ type Component struct {
 	// Storage is zero for a component with no volume.
 	Storage      resource.Quantity
 	StorageClass string
+	TLS          bool
 }
 
 // Limits are the resource limits of a component's main container.
@@ -76,6 +79,9 @@ func (l Limits) resources() object {
 
 func (c Cluster) manifest(spec Spec) object {
 	body := object{"terminationPolicy": spec.Policy}
+	if spec.Definition != "" {
+		body["clusterDef"], body["topology"] = spec.Definition, spec.Topology
+	}
 	var plain, sharded array
 	for _, component := range spec.Components {
 		if component.Shards > 0 {
@@ -103,6 +109,9 @@ func (c Component) manifest() object {
 	body := object{
 		"name": c.Name, "componentDef": c.Definition.Name, "serviceVersion": c.Definition.ServiceVersion,
 		"replicas": int64(c.Replicas), "resources": c.Limits.resources(),
+	}
+	if c.TLS {
+		body["tls"], body["issuer"] = true, object{"name": "KubeBlocks"}
 	}
 	if !c.Storage.IsZero() {
 		body["volumeClaimTemplates"] = array{object{"name": dataVolume, "spec": object{
@@ -197,9 +206,12 @@ func (c Cluster) Objects(ctx context.Context) ([]unstructured.Unstructured, erro
 // ServiceName returns the full name of one of the cluster's Services, such as "redis-redis".
 func (c Cluster) ServiceName(suffix string) string { return c.Name + "-" + suffix }
 
-// Host returns the DNS name of a pod of a component or shard.
-func (c Cluster) Host(group, pod string) string {
-	return fmt.Sprintf("%s.%s-%s-headless.%s.svc", pod, c.Name, group, c.Namespace)
+// Headless returns the name of the Service that lists the pods of a component or shard.
+func (c Cluster) Headless(group string) string { return c.ServiceName(group + "-headless") }
+
+// Host returns the name of a pod, as the operator's certificates have it whatever the cluster's domain.
+func (c Cluster) Host(pod Pod) string {
+	return fmt.Sprintf("%s.%s.%s.svc.cluster.local", pod.Name, c.Headless(pod.Group), c.Namespace)
 }
 
 // SetComponentFinalizer adds a finalizer to every Component in a namespace, or removes it.

@@ -31,12 +31,22 @@ type Definition struct {
 	// ProbePeriod is how often the role is probed: zero if it never is.
 	ProbePeriod time.Duration
 	Switchover  bool
+	// TLS is nil if the definition cannot use TLS.
+	TLS *TLSFiles
+}
+
+// TLSFiles names the keys of a component's certificate Secret.
+type TLSFiles struct {
+	CA   string `json:"caFile"`
+	Cert string `json:"certFile"`
+	Key  string `json:"keyFile"`
 }
 
 type definitionObject struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
-		ServiceVersion   string `json:"serviceVersion"`
+		ServiceVersion   string    `json:"serviceVersion"`
+		TLS              *TLSFiles `json:"tls"`
 		LifecycleActions struct {
 			Switchover *struct{} `json:"switchover"`
 			RoleProbe  *struct {
@@ -83,7 +93,7 @@ func Offers(ctx context.Context, client *kube.Client) ([]Definition, error) {
 
 func (d definitionObject) offers(versions []versionObject) []Definition {
 	actions := d.Spec.LifecycleActions
-	own := Definition{Name: d.Metadata.Name, ServiceVersion: d.Spec.ServiceVersion, Switchover: actions.Switchover != nil}
+	own := Definition{Name: d.Metadata.Name, ServiceVersion: d.Spec.ServiceVersion, Switchover: actions.Switchover != nil, TLS: d.Spec.TLS}
 	if actions.RoleProbe != nil {
 		own.ProbePeriod = cmp.Or(time.Duration(actions.RoleProbe.PeriodSeconds)*time.Second, defaultProbePeriod)
 	}
@@ -114,7 +124,9 @@ func (d definitionObject) offers(versions []versionObject) []Definition {
 // pattern and whose version is serviceVersion or starts with its numbers. If pinned has names
 // that match, only those count.
 func Choose(offers []Definition, pattern *regexp.Regexp, pinned []string, serviceVersion string) (Definition, error) {
-	pins := slices.ContainsFunc(pinned, pattern.MatchString)
+	pins := slices.ContainsFunc(offers, func(offer Definition) bool {
+		return pattern.MatchString(offer.Name) && slices.Contains(pinned, offer.Name)
+	})
 	var candidates []Definition
 	var known []string
 	for _, offer := range offers {
@@ -147,11 +159,33 @@ func compareVersions(a, b string) int {
 	return cmp.Compare(a, b)
 }
 
-// DefinitionNames returns the names of the ComponentDefinitions among a chart's objects.
+// ChooseClusterDefinition returns the ClusterDefinition whose name is name, or starts with it
+// and a dash. One that is pinned comes first, then the lexically first.
+func ChooseClusterDefinition(ctx context.Context, client *kube.Client, name string, pinned []string) (string, error) {
+	all, err := list[definitionObject](ctx, client, clusterDefinitions, "")
+	if err != nil {
+		return "", err
+	}
+	var found []string
+	for _, definition := range all {
+		if candidate := definition.Metadata.Name; strings.HasPrefix(candidate+"-", name+"-") && definition.Status.Phase == "Available" {
+			if slices.Contains(pinned, candidate) {
+				return candidate, nil
+			}
+			found = append(found, candidate)
+		}
+	}
+	if len(found) == 0 {
+		return "", fmt.Errorf("there is no available ClusterDefinition %s: is the addon installed?", name)
+	}
+	return slices.Min(found), nil
+}
+
+// DefinitionNames returns the names of the component and cluster definitions among a chart's objects.
 func DefinitionNames(objects []*unstructured.Unstructured) []string {
 	var names []string
 	for _, object := range objects {
-		if object.GetKind() == "ComponentDefinition" {
+		if kind := object.GetKind(); kind == "ComponentDefinition" || kind == "ClusterDefinition" {
 			names = append(names, object.GetName())
 		}
 	}

@@ -75,6 +75,11 @@ func Scale(component string, by int) Request {
 	return Request{"HorizontalScaling", "horizontalScaling", array{object{"componentName": component, direction: object{"replicaChanges": int64(by)}}}}
 }
 
+// Reshard sets the number of shards of a sharding.
+func Reshard(sharding string, shards int) Request {
+	return Request{"HorizontalScaling", "horizontalScaling", array{object{"componentName": sharding, "shards": int64(shards)}}}
+}
+
 // Resize gives a component new limits.
 func Resize(component string, limits Limits) Request {
 	entry := limits.resources()

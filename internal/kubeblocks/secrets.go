@@ -16,11 +16,35 @@ const shortestSecret = 4
 type secrets struct {
 	mu     sync.Mutex
 	values []string
+	data   map[string]map[string][]byte
+}
+
+// Account returns the login of a component's or shard's system account, once its Secret exists.
+func (w *Watch) Account(group, account string) (user, password string, ok bool) {
+	data, ok := w.secrets.get(w.cluster.Name + "-" + group + "-account-" + strings.ReplaceAll(account, "_", "-"))
+	return string(data["username"]), string(data["password"]), ok
+}
+
+// Certificates returns what the operator issued to a component, in PEM, once its Secret exists.
+func (w *Watch) Certificates(group string, files TLSFiles) (ca, cert, key []byte, ok bool) {
+	data, ok := w.secrets.get(w.cluster.Name + "-" + group + "-tls-certs")
+	return data[files.CA], data[files.Cert], data[files.Key], ok
+}
+
+func (s *secrets) get(name string) (map[string][]byte, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	data, ok := s.data[name]
+	return data, ok
 }
 
 func (s *secrets) learn(secret *corev1.Secret) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.data == nil {
+		s.data = map[string]map[string][]byte{}
+	}
+	s.data[secret.Name] = secret.Data
 	for key, value := range secret.Data {
 		if key == "username" {
 			continue

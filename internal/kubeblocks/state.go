@@ -54,7 +54,7 @@ func podState(pod Pod) history.Pod {
 			container.Waiting = strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
 		}
 		if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil {
-			container.Exit = &history.Exit{Code: int(exit.ExitCode), Reason: exit.Reason}
+			container.Exit = &history.Exit{Code: int(exit.ExitCode), Reason: strings.TrimSuffix(exit.Reason+": "+exit.Message, ": ")}
 		}
 		state.Containers = append(state.Containers, container)
 	}

@@ -188,6 +188,12 @@ func (w *Watch) changed(ref history.Ref, describe func() history.Event) {
 
 func (w *Watch) pod(state history.Pod, gone bool) {
 	state.Gone = gone
+	for _, container := range state.Containers {
+		if container.Exit != nil {
+			// It may hold the end of the container's log.
+			container.Exit.Reason = w.secrets.redact(container.Exit.Reason)
+		}
+	}
 	w.changed(history.Ref{Kind: "Pod", Name: state.Name}, func() history.Event { return history.Event{Pod: &state} })
 }
 

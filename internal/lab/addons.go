@@ -2,13 +2,23 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+
+	"github.com/shakedown/shakedown/internal/image"
 )
 
 // addonImages has, for each of the lab's addons, the part that holds its image archives.
 var addonImages = map[string]func() part{
 	"etcd": etcdImages,
+	"redis": func() part {
+		return debianImage("redis", "7.0", "Redis and twemproxy", "redis-server", "nutcracker")
+	},
+	"postgresql": func() part {
+		return debianImage("postgresql", "15", "PostgreSQL and Patroni", "postgresql-15", "patroni", "python3-kubernetes", "curl")
+	},
 }
 
 func etcdImages() part {
@@ -21,6 +31,26 @@ func etcdImages() part {
 			return err
 		}
 		return saveImages(dir, spec)
+	})
+}
+
+// debianImage is a Debian system with the given packages, less what a database never reads.
+func debianImage(name, tag, holds string, packages ...string) part {
+	unread := []string{
+		"./usr/share/doc", "./usr/share/man", "./usr/share/locale", "./usr/share/i18n", "./var/lib/postgresql/15",
+		"./usr/lib/*/libLLVM*", "./usr/lib/*/libz3*", "./usr/lib/postgresql/*/lib/bitcode", "./etc/apt/sources.list*", "./dev/*",
+	}
+	needs := []part{debianTree(name+"-debian", holds, packages...)}
+	return newPart(name+"-images", "", append([]string{imageRecipe, tag}, unread...), needs, func(ctx context.Context, dir string, needed []string) error {
+		layer := filepath.Join(dir, "layer")
+		args := []string{"--create", "--file", layer}
+		for _, pattern := range unread {
+			args = append(args, "--exclude", pattern)
+		}
+		if err := run(ctx, needed[0], "tar", append(args, ".")...); err != nil {
+			return err
+		}
+		return errors.Join(saveImages(dir, image.Spec{Name: "shakedown.local/" + name + ":" + tag, Layer: layer}), os.Remove(layer))
 	})
 }
 

@@ -71,7 +71,7 @@ func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, sup
 		return err
 	}
 	if supply.lab != nil {
-		if err := stack.kind.LoadOnce(supply.lab.Images...); err != nil {
+		if err := stack.kind.LoadWorkloads(supply.lab.Images...); err != nil {
 			return err
 		}
 	}

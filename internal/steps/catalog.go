@@ -18,7 +18,8 @@ import (
 func all() []step {
 	return []step{
 		create(), connect(), volumeExpansion(), switchover(), verticalScaling(), killOne(), scaleOut(), scaleIn(),
-		connectionStress(), stop(), start(), deletePod(), restart(), updatePolicy(), deleteCluster(),
+		connectionStress(), forcedFailover(), sentinelScaleOut(), shardScaleOut(), shardScaleIn(), deleteAllPods(),
+		stop(), start(), deletePod(), restart(), updatePolicy(), deleteCluster(),
 	}
 }
 
@@ -29,6 +30,8 @@ type step struct {
 	operation string
 	row       func(*Runner, scenario.Params) []history.Param
 	fault     bool
+	// unfit, if set, says why the step makes no sense in a topology, or returns "".
+	unfit func(engines.Topology, scenario.Params) string
 	// needs names the step that has to run first, or returns "" if the cluster is ready for
 	// this one. If needs is nil, the step wants a running cluster.
 	needs func(*database, scenario.Params) string
@@ -48,6 +51,8 @@ type action struct {
 	// prove looks at the effect. It is called many times a second once the operator has accepted
 	// any request. An event with no pointer set means that there is nothing to say yet.
 	prove func(context.Context) history.Event
+	// undo, if set, ends a fault however the step ends. It may be called when there is nothing to end.
+	undo func(context.Context) error
 }
 
 // skip is the error of a step that cannot run.

@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	stressConnections = 200
-	stressHold        = 3 * time.Second
+	stressHold = 3 * time.Second
 	// seenShare is how many of our connections the server must count: other clients come and go.
 	seenShare = 0.9
 )
@@ -23,7 +22,7 @@ func connect() step {
 		StepInfo: info("connect", "Connect through the Service"), operation: "Connect", row: componentRow,
 		plan: func(r *Runner, _ scenario.Params) (action, error) {
 			return r.openConnections(1, 0, func(result observer.Stress) history.Event {
-				service := r.db.ServiceName(r.topology.Service.Name)
+				service := r.db.service
 				if result.Answered == 0 {
 					return proved(false, "a new connection to Service %s got no answer: %s", service, result.Error)
 				}
@@ -38,7 +37,7 @@ func connectionStress() step {
 		StepInfo:  info("connection-stress", "Hold many connections open", "connections", "duration"),
 		operation: "Failover", row: faultRow("Connection Stress"), fault: true,
 		plan: func(r *Runner, params scenario.Params) (action, error) {
-			count := cmp.Or(params.Connections, stressConnections)
+			count := cmp.Or(params.Connections, r.topology.Connections)
 			return r.openConnections(count, cmp.Or(params.Duration, stressHold), func(result observer.Stress) history.Event {
 				return stressProof(count, result)
 			}), nil

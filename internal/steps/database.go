@@ -14,14 +14,15 @@ import (
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/observer"
+	"github.com/shakedown/shakedown/internal/scenario"
 )
 
 // part is a component as the engine describes it, with the size that it should now have.
 type part struct {
 	engines.Component
 	spec kubeblocks.Component
-	// fewest is the number of replicas below which scale-in first needs a scale-out.
-	fewest int
+	// Below these numbers, scaling in first needs a scaling out.
+	fewest, fewestShards int
 }
 
 // shape lists a cluster's parts, the one with the data first.
@@ -42,20 +43,49 @@ func (r *Runner) resolve(ctx context.Context) error {
 	if r.storage, err = cluster.FindStorage(ctx, r.client, asked.StorageClass); err != nil {
 		return err
 	}
-	for i, component := range r.topology.Components {
-		p := part{Component: component, spec: kubeblocks.Component{Name: component.Name, Replicas: component.Replicas, StorageClass: r.storage.Class}}
-		version := ""
-		if i == 0 {
-			p.spec.Replicas, version = cmp.Or(asked.Replicas, component.Replicas), asked.ServiceVersion
-			p.CPU, p.Memory, p.Storage = cmp.Or(asked.CPU, p.CPU), cmp.Or(asked.Memory, p.Memory), cmp.Or(asked.Storage, p.Storage)
+	if name := r.engine.ClusterDefinition; name != "" {
+		if r.clusterDefinition, err = kubeblocks.ChooseClusterDefinition(ctx, r.client, name, r.Definitions); err != nil {
+			return err
 		}
-		p.fewest = min(p.spec.Replicas, component.Replicas)
-		p.spec.Limits = kubeblocks.Limits{CPU: quantity(p.CPU), Memory: quantity(p.Memory)}
-		p.spec.Storage = quantity(p.Storage)
-		if p.spec.Definition, err = kubeblocks.Choose(offers, regexp.MustCompile(component.Definition), r.Definitions, version); err != nil {
+	}
+	for i, component := range r.topology.Components {
+		p := part{Component: component}
+		if i == 0 {
+			p.Replicas, p.CPU, p.Memory = cmp.Or(asked.Replicas, p.Replicas), cmp.Or(asked.CPU, p.CPU), cmp.Or(asked.Memory, p.Memory)
+			p.Shards, p.Storage = cmp.Or(asked.Shards, p.Shards), cmp.Or(asked.Storage, p.Storage)
+		}
+		p.fewest, p.fewestShards = min(p.Replicas, component.Replicas), min(p.Shards, component.Shards)
+		pattern := regexp.MustCompile(component.Definition)
+		definition, err := kubeblocks.Choose(offers, pattern, r.Definitions, asked.ServiceVersion)
+		if err != nil && i > 0 {
+			// A proxy has versions of its own.
+			definition, err = kubeblocks.Choose(offers, pattern, r.Definitions, "")
+		}
+		if err == nil && r.TLS && definition.TLS == nil {
+			err = fmt.Errorf("definition %s cannot use TLS", definition.Name)
+		}
+		if err != nil {
 			return fmt.Errorf("component %s: %w", component.Name, err)
 		}
+		p.spec = kubeblocks.Component{
+			Name: p.Name, Definition: definition, Replicas: p.Replicas, Shards: p.Shards, TLS: r.TLS,
+			Limits: kubeblocks.Limits{CPU: quantity(p.CPU), Memory: quantity(p.Memory)}, Storage: quantity(p.Storage), StorageClass: r.storage.Class,
+		}
 		r.blueprint = append(r.blueprint, p)
+	}
+	return nil
+}
+
+// CheckShape refuses a shape that a scenario's topology cannot have.
+func CheckShape(s scenario.Scenario) error {
+	_, topology, err := engines.Find(s.Engine, s.Topology)
+	switch {
+	case err != nil:
+		return err
+	case topology.Single && s.Shape.Replicas > 1:
+		return fmt.Errorf("%s %s has one replica, not %d", s.Engine, topology.Name, s.Shape.Replicas)
+	case topology.Components[0].Shards == 0 && s.Shape.Shards > 0:
+		return fmt.Errorf("%s %s has no shards", s.Engine, topology.Name)
 	}
 	return nil
 }
@@ -71,8 +101,8 @@ type database struct {
 	policy string
 	keys   history.Keys
 	watch  *kubeblocks.Watch
-	// writing is set once the observer has been given this cluster, and members are those it knows.
-	writing bool
+	// service is where the observer writes, once it does, and members are those that it knows.
+	service string
 	members []observer.Member
 	// issued is how many writes had been started at the latest read-back.
 	issued uint64

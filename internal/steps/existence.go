@@ -39,16 +39,41 @@ func create() step {
 			}
 			return action{
 				allow: history.Allow{Election: true, Downtime: true}, patience: r.storagePatience(),
-				act: r.submitCluster, prove: r.db.allReady,
+				act: r.submitCluster, prove: r.created(),
 			}, nil
 		},
 	}
 }
 
+// created proves that a new cluster is up and, for a variant of a topology, sets that up.
+func (r *Runner) created() func(context.Context) history.Event {
+	db := r.db
+	if r.topology.Setup == "" {
+		return db.allReady
+	}
+	done := false
+	return sparingly(func(ctx context.Context) history.Event {
+		ready := db.allReady(ctx)
+		if !ready.Proof.Holds {
+			return ready
+		}
+		if !done {
+			primary, _, err := r.roles(db.part(""))
+			if err == nil {
+				_, err = db.shell(ctx, primary, r.topology.Setup)
+			}
+			if done = err == nil; !done {
+				return proved(false, "%s is not set up: %v", r.topology.Name, err)
+			}
+		}
+		return proved(true, "%s, and set up as %s", ready.Proof.Text, r.topology.Name)
+	})
+}
+
 func (r *Runner) submitCluster(ctx context.Context) (acted history.Acted, err error) {
 	db, service := r.db, r.topology.Service
-	record := history.Cluster{Name: db.Name, Namespace: db.Namespace, Keys: db.keys, Service: db.ServiceName(service.Name)}
-	spec := kubeblocks.Spec{Policy: db.policy}
+	record := history.Cluster{Name: db.Name, Namespace: db.Namespace, Keys: db.keys, Service: r.entry(nil)}
+	spec := kubeblocks.Spec{Definition: r.clusterDefinition, Topology: cmp.Or(r.topology.Base, r.topology.Name), Policy: db.policy}
 	for _, p := range db.shape {
 		record.Parts, spec.Components = append(record.Parts, p.Part), append(spec.Components, p.spec)
 	}

@@ -3,9 +3,6 @@ package steps
 import (
 	"context"
 	"fmt"
-	"net"
-	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -109,45 +106,9 @@ func (r *Runner) syncClock(ctx context.Context) error {
 	return err
 }
 
-// startWriting points the observer at the database.
-func (r *Runner) startWriting(ctx context.Context) error {
-	service := r.topology.Service
-	err := r.observer.Watch(ctx, observer.Target{
-		Driver: r.topology.Driver, Keys: r.db.keys, Rate: r.Rate, Seed: r.Seed, Registers: r.topology.Promise.Linearizable,
-		Address: net.JoinHostPort(r.db.ServiceName(service.Name)+"."+r.Namespace+".svc", strconv.Itoa(service.Port)),
-		Entry:   service.Component,
-	})
-	r.db.writing = err == nil
-	return err
-}
-
-// tellMembers keeps the observer's list of members up to date.
-func (r *Runner) tellMembers(ctx context.Context) error {
-	var members []observer.Member
-	for _, pod := range r.db.pods() {
-		if p := r.db.part(pod.Part); p.Name == pod.Part && p.Probed && pod.Status.PodIP != "" {
-			members = append(members, observer.Member{
-				Pod: pod.Name, UID: string(pod.UID), Part: pod.Part, Group: pod.Group, Data: p.Data,
-				Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(p.Port)), Host: r.db.Host(pod.Group, pod.Name),
-			})
-		}
-	}
-	if slices.Equal(members, r.db.members) {
-		return nil
-	}
-	// By the time that a pod has an address its Service exists, so no resolver has cached its absence.
-	if !r.db.writing {
-		if err := r.startWriting(ctx); err != nil {
-			return err
-		}
-	}
-	r.db.members = members
-	return r.observer.SetMembers(ctx, members)
-}
-
 // readBack has every replica compared with the history: in full if asked to, or while that is quick.
 func (r *Runner) readBack(ctx context.Context, full bool, catchUp time.Duration) (err error) {
-	if r.db.state != history.Running || !r.db.writing {
+	if r.db.state != history.Running || r.db.service == "" {
 		return nil
 	}
 	var from uint64

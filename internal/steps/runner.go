@@ -36,6 +36,8 @@ type Settings struct {
 	BudgetScale float64
 	Strict      bool
 	FailFast    bool
+	// TLS has the operator issue certificates, and every client of ours use them.
+	TLS bool
 	// Keep leaves a cluster on which a step has failed.
 	Keep bool
 }
@@ -66,8 +68,9 @@ type Runner struct {
 	topology engines.Topology
 	storage  cluster.Storage
 	// blueprint is the shape of every new cluster.
-	blueprint shape
-	observer  *observer.Client
+	blueprint         shape
+	clusterDefinition string
+	observer          *observer.Client
 	// operator is nil if we may not see the operator's pods.
 	operator *kubeblocks.Watch
 	// life ends, with the cause, when the harness can no longer observe.
@@ -89,6 +92,9 @@ func Start(ctx context.Context, share Share, log *progress.Log) (*Runner, error)
 	r := &Runner{Share: share, log: log, failures: map[string]bool{}}
 	var err error
 	if r.engine, r.topology, err = engines.Find(share.Scenario.Engine, share.Scenario.Topology); err != nil {
+		return nil, err
+	}
+	if err := CheckShape(share.Scenario); err != nil {
 		return nil, err
 	}
 	if r.client, err = kube.Connect(share.Address); err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/scenario"
@@ -13,7 +14,7 @@ import (
 
 func scaleOut() step {
 	return step{
-		StepInfo: info("scale-out", "Add replicas", "component", "by"), operation: "HorizontalScaling Out", row: componentRow,
+		StepInfo: info("scale-out", "Add replicas", "component", "by"), operation: "HorizontalScaling Out", row: componentRow, unfit: needsReplicas,
 		plan: func(r *Runner, params scenario.Params) (action, error) {
 			return r.scale(r.db.part(params.Component), cmp.Or(params.By, 1)), nil
 		},
@@ -22,7 +23,7 @@ func scaleOut() step {
 
 func scaleIn() step {
 	return step{
-		StepInfo: info("scale-in", "Remove replicas", "component", "by"), operation: "HorizontalScaling In", row: componentRow,
+		StepInfo: info("scale-in", "Remove replicas", "component", "by"), operation: "HorizontalScaling In", row: componentRow, unfit: needsReplicas,
 		needs: func(d *database, params scenario.Params) string {
 			if need := running(d); need != "" {
 				return need
@@ -36,6 +37,41 @@ func scaleIn() step {
 			return r.scale(r.db.part(params.Component), -cmp.Or(params.By, 1)), nil
 		},
 	}
+}
+
+// monitors returns the component that is probed and holds no data, or "".
+func monitors(topology engines.Topology) string {
+	for _, component := range topology.Components {
+		if component.Probed && !component.Data {
+			return component.Name
+		}
+	}
+	return ""
+}
+
+func sentinelScaleOut() step {
+	return step{
+		StepInfo: info("sentinel-scale-out", "Add sentinels", "by"), operation: "HorizontalScaling Out",
+		row: func(r *Runner, _ scenario.Params) []history.Param {
+			return componentRow(r, scenario.Params{Component: monitors(r.topology)})
+		},
+		unfit: func(topology engines.Topology, _ scenario.Params) string {
+			if monitors(topology) == "" {
+				return "topology " + topology.Name + " has no sentinels"
+			}
+			return ""
+		},
+		plan: func(r *Runner, params scenario.Params) (action, error) {
+			return r.scale(r.db.part(monitors(r.topology)), cmp.Or(params.By, 1)), nil
+		},
+	}
+}
+
+func needsReplicas(topology engines.Topology, _ scenario.Params) string {
+	if topology.Single {
+		return "it needs a second replica, which topology " + topology.Name + " cannot have"
+	}
+	return ""
 }
 
 // scale changes the number of replicas in each group of a part. No pod that stays may restart.
@@ -57,18 +93,23 @@ func (r *Runner) scale(p *part, by int) action {
 	}
 	return action{
 		allow: allow, patience: r.storagePatience(),
-		act: db.request(kubeblocks.Scale(p.Name, by)),
-		prove: func(context.Context) history.Event {
-			before, after := names(old), names(db.pods(p.Name))
-			if len(after) != p.pods() {
-				return proved(false, "%s has %d pods, not %d", p.Name, len(after), p.pods())
-			}
-			changed, others, verb := after, before, "joined"
-			if by < 0 {
-				changed, others, verb = before, after, "left"
-			}
-			changed = slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return slices.Contains(others, name) })
-			return proved(true, "%d pods became %d: %s %s", len(before), len(after), strings.Join(changed, ", "), verb)
-		},
+		act:   db.request(kubeblocks.Scale(p.Name, by)),
+		prove: db.resized(p, old),
+	}
+}
+
+// resized proves that a part has the number of pods that it should, and says which came or went.
+func (d *database) resized(p *part, old []kubeblocks.Pod) func(context.Context) history.Event {
+	return func(context.Context) history.Event {
+		before, after := names(old), names(d.pods(p.Name))
+		if len(after) != p.pods() {
+			return proved(false, "%s has %d pods, not %d", p.Name, len(after), p.pods())
+		}
+		changed, others, verb := after, before, "joined"
+		if len(after) < len(before) {
+			changed, others, verb = before, after, "left"
+		}
+		changed = slices.DeleteFunc(slices.Clone(changed), func(name string) bool { return slices.Contains(others, name) })
+		return proved(true, "%d pods became %d: %s %s", len(before), len(after), strings.Join(changed, ", "), verb)
 	}
 }

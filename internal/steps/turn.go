@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,31 +38,47 @@ type turn struct {
 func (r *Runner) runRow(ctx context.Context, row int) {
 	planned := r.Scenario.Steps[row]
 	own, _ := find(planned.Name)
-	for {
-		need := running(r.db)
-		if own.needs != nil {
-			need = own.needs(r.db, planned.Params)
-		}
-		if need == "" {
-			r.take(ctx, turn{step: own, Step: planned, row: row})
-			break
-		}
-		if r.failures[need] {
-			r.record(history.Event{Begin: &history.Begin{Row: row}})
-			r.record(history.Event{End: &history.End{Skip: &history.Skip{Reason: "it needs " + need + ", which failed"}}})
-			break
-		}
-		first, _ := find(need)
-		params := scenario.Params{Component: planned.Params.Component, By: planned.Params.By}
-		if !r.take(ctx, turn{step: first, Step: scenario.Step{Name: need, Params: params}, row: row, preparing: true}) {
-			break
-		}
+	if r.prepare(ctx, turn{step: own, Step: planned, row: row}) {
+		r.take(ctx, turn{step: own, Step: planned, row: row})
 	}
 	verdict := r.verdict(row)
 	r.report(verdict)
 	if verdict.Status == checks.Failed && r.FailFast && r.stopped == "" {
 		r.stopped = planned.Name + " failed, and --fail-fast skips the rest"
 	}
+}
+
+// prepare takes the steps that have to come first, and reports whether the turn can follow.
+func (r *Runner) prepare(ctx context.Context, t turn) bool {
+	if t.unfit != nil {
+		if why := t.unfit(r.topology, t.Params); why != "" {
+			r.skip(t.row, history.Skip{Reason: why})
+			return false
+		}
+	}
+	for {
+		need := running(r.db)
+		if t.needs != nil {
+			need = t.needs(r.db, t.Params)
+		}
+		if need == "" {
+			return true
+		}
+		if r.failures[need] {
+			r.skip(t.row, history.Skip{Reason: "it needs " + need + ", which failed"})
+			return false
+		}
+		first, _ := find(need)
+		params := scenario.Params{Component: t.Params.Component, By: t.Params.By}
+		if !r.take(ctx, turn{step: first, Step: scenario.Step{Name: need, Params: params}, row: t.row, preparing: true}) {
+			return false
+		}
+	}
+}
+
+func (r *Runner) skip(row int, why history.Skip) {
+	r.record(history.Event{Begin: &history.Begin{Row: row}})
+	r.record(history.Event{End: &history.End{Skip: &why}})
 }
 
 func (r *Runner) report(verdict checks.Verdict) {
@@ -83,8 +100,7 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 	begin := history.Begin{Row: t.row, Fault: t.fault}
 	act, err := t.plan(r, t.Params)
 	if skipped, ok := errors.AsType[skip](err); ok {
-		r.record(history.Event{Begin: &begin})
-		r.record(history.Event{End: &history.End{Skip: (*history.Skip)(&skipped)}})
+		r.skip(t.row, history.Skip(skipped))
 		return false
 	}
 	if t.preparing {
@@ -98,6 +114,11 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 	end := history.End{Evidence: fmt.Sprintf("evidence/%02d-%s", t.row+1, r.Scenario.Steps[t.row].Name)}
 	if err == nil {
 		end.Waited, err = r.perform(ctx, t, act, begin.Budgets)
+	}
+	if act.undo != nil {
+		undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonLimit)
+		err = cmp.Or(err, act.undo(undoing))
+		cancel()
 	}
 	switch {
 	case ctx.Err() != nil && err != nil:

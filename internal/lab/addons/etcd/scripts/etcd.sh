@@ -5,15 +5,20 @@ data=$volume/default.etcd
 domain=${PEER_FQDNS%%,*}
 domain=${domain#*.}
 self=$HOSTNAME.$domain
+scheme=http
+if [ -e /etc/pki/tls/key.pem ]; then
+  scheme=https
+  export ETCDCTL_CACERT=/etc/pki/tls/ca.pem ETCD_CERT_FILE=/etc/pki/tls/cert.pem ETCD_KEY_FILE=/etc/pki/tls/key.pem
+fi
 
-ctl() { etcdctl --command-timeout 5s --endpoints "http://$1:2379" "${@:2}"; }
+ctl() { etcdctl --command-timeout 5s --endpoints "$scheme://$1:2379" "${@:2}"; }
 
 serving() { ctl "$1" --command-timeout 1500ms endpoint status &>/dev/null; }
 
-# Prints this member's status. The probe runs every second, and this starts no program.
+# Prints this member's status, from its plain port. The probe runs every second, so it starts no program.
 own_status() {
   local reply
-  exec 3<>/dev/tcp/127.0.0.1/2379 || return
+  exec 3<>/dev/tcp/127.0.0.1/2378 || return
   printf 'POST /v3/maintenance/status HTTP/1.0\r\nContent-Length: 2\r\n\r\n{}' >&3
   read -r -t 3 -d '' reply <&3 || true
   echo "$reply"
@@ -46,7 +51,7 @@ serve() {
   local state=$1 host initial=
   for host in "${@:2}"; do initial+=",${host%%.*}=http://$host:2380"; done
   exec etcd --name "$HOSTNAME" --data-dir "$data" --log-level warn \
-    --listen-client-urls http://0.0.0.0:2379 --advertise-client-urls "http://$self:2379" \
+    --listen-client-urls "$scheme://0.0.0.0:2379,http://127.0.0.1:2378" --advertise-client-urls "$scheme://$self:2379" \
     --listen-peer-urls http://0.0.0.0:2380 --initial-advertise-peer-urls "http://$self:2380" \
     --initial-cluster "${initial#,}" --initial-cluster-state "$state" --initial-cluster-token "$domain" \
     --strict-reconfig-check=false --auto-compaction-retention 1

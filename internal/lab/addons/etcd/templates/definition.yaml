@@ -1,4 +1,5 @@
-{{- $name := printf "etcd-3-lab-%s" .Values.timers }}
+{{- /* With a major version in its name, the official addon's ComponentVersion would claim it. */}}
+{{- $name := printf "etcd-lab-%s" .Values.timers }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -41,6 +42,7 @@ spec:
       template: {{ $name }}-scripts
       namespace: {{ .Release.Namespace }}
       volumeName: scripts
+  tls: {volumeName: tls, mountPath: /etc/pki/tls, caFile: ca.pem, certFile: cert.pem, keyFile: key.pem}
   vars:
     - name: PEER_FQDNS
       valueFrom:

@@ -1,0 +1,37 @@
+package engines
+
+import (
+	"time"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+// strictSetup has Patroni refuse to commit without a synchronous standby. The official addon has
+// no setting for that, so it is asked through Patroni's own API.
+const strictSetup = `curl -fsS -o /dev/null -X PATCH -d '{"synchronous_mode": true, "synchronous_mode_strict": true}' 127.0.0.1:8008/config &&
+{ curl -fsS 127.0.0.1:8008/cluster | grep -q sync_standby || { echo "there is no synchronous standby" >&2; false; }; }`
+
+func postgreSQL() Engine {
+	async := Topology{
+		Name: "replication", Driver: "postgresql", Transfers: true,
+		Promise: history.Promise{ReplicationLag: asyncLag, Fencing: true},
+		// Patroni's leader key lives for 30 s.
+		Failover: 30 * time.Second,
+		Components: []Component{{
+			Part:       history.Part{Name: "postgresql", Data: true, Probed: true, PrimaryLabel: "primary", ReplicaLabel: "secondary"},
+			Definition: `^postgresql-`, Container: "postgresql", Port: 5432, Account: "postgres",
+			Replicas: 2, CPU: "1", Memory: "512Mi", Storage: "2Gi",
+		}},
+		Service: Service{Name: "postgresql-postgresql", Component: "postgresql", Port: 5432},
+		// The official addon derives max_connections from the memory limit, and allows few at ours.
+		Connections: 25,
+		Steps:       []Step{{Name: "forced-failover"}},
+	}
+	strict := async
+	strict.Name, strict.Base, strict.Setup = "replication-strict", async.Name, strictSetup
+	strict.Promise = history.Promise{Fencing: true}
+	return Engine{
+		Name: "postgresql", Title: "Postgresql", TestType: 2, Addon: "postgresql", ClusterDefinition: "postgresql",
+		Topologies: []Topology{async, strict},
+	}
+}

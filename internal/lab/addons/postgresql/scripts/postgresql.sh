@@ -1,0 +1,89 @@
+# Runs PostgreSQL under Patroni, and its lifecycle actions: start | role | switchover
+set -euo pipefail
+root=/home/postgres/pgdata/pgroot
+
+configuration() {
+  local ttl=20 loop_wait=2 retry_timeout=8 ssl=off
+  if [ "$TIMERS" = official ]; then ttl=30 loop_wait=10 retry_timeout=10; fi
+  if [ -e /tmp/tls/key.pem ]; then ssl=on; fi
+  cat <<END
+scope: $CLUSTER_NAME-$COMPONENT_NAME
+name: $HOSTNAME
+log: {level: INFO}
+restapi: {listen: "0.0.0.0:8008", connect_address: "$POD_IP:8008"}
+kubernetes:
+  namespace: $NAMESPACE
+  scope_label: workloads.kubeblocks.io/instance
+  role_label: apps.kubeblocks.postgres.patroni/role
+  # With these labels, Patroni's ConfigMaps are deleted with the component.
+  labels:
+    app.kubernetes.io/managed-by: kubeblocks
+    app.kubernetes.io/instance: $CLUSTER_NAME
+    apps.kubeblocks.io/component-name: $COMPONENT_NAME
+bootstrap:
+  initdb: [data-checksums, no-sync, {encoding: UTF8}]
+  dcs:
+    ttl: $ttl
+    loop_wait: $loop_wait
+    retry_timeout: $retry_timeout
+    postgresql:
+      use_pg_rewind: true
+      parameters: {shared_buffers: 32MB, max_wal_size: 128MB, wal_keep_size: 128MB, wal_retrieve_retry_interval: 1s, jit: "off"}
+postgresql:
+  listen: 0.0.0.0:5432
+  connect_address: $POD_IP:5432
+  bin_dir: /usr/lib/postgresql/15/bin
+  data_dir: $root/data
+  pgpass: /tmp/pgpass
+  use_unix_socket: true
+  basebackup: [{checkpoint: fast}]
+  parameters: {unix_socket_directories: /tmp, ssl: "$ssl", ssl_cert_file: /tmp/tls/cert.pem, ssl_key_file: /tmp/tls/key.pem}
+  pg_hba:
+    - local all all trust
+    - local replication all trust
+    - $([ $ssl = on ] && echo hostssl || echo host) all all all scram-sha-256
+    - host replication all all scram-sha-256
+  authentication:
+    superuser: {username: postgres, password: "$POSTGRES_PASSWORD"}
+    replication: {username: standby, password: "$POSTGRES_PASSWORD"}
+END
+}
+
+before_start() { :; }
+
+start() {
+  before_start
+  install -d -o postgres -m 700 "$root" /tmp/tls
+  if [ -e /etc/pki/tls/key.pem ]; then install -o postgres -m 600 /etc/pki/tls/*.pem /tmp/tls; fi
+  configuration | install -o postgres -m 600 /dev/stdin /tmp/patroni.yaml
+  exec setpriv --reuid postgres --regid postgres --init-groups patroni /tmp/patroni.yaml
+}
+
+# The probe runs every second, so it starts no program. A failed one would leave the old label
+# in place, so a server that is down has a role too.
+role() {
+  local reply=
+  if { exec 3<>/dev/tcp/127.0.0.1/8008; } 2>/dev/null; then
+    printf 'GET /primary HTTP/1.0\r\n\r\n' >&3
+    read -r -t 3 -d '' reply <&3 || true
+  fi
+  case $reply in
+    'HTTP/1.0 200'*) echo -n primary ;;
+    *'"state": "running"'*'"role": "replica"'*) echo -n secondary ;;
+    *) echo -n unknown ;;
+  esac
+}
+
+# Patroni refuses while no replica is fit, as just after one has restarted.
+switchover() {
+  local request="{\"leader\": \"$HOSTNAME\"${KB_SWITCHOVER_CANDIDATE_NAME:+, \"candidate\": \"$KB_SWITCHOVER_CANDIDATE_NAME\"}}"
+  while [ "$(role)" = primary ] && [[ $(curl -s 127.0.0.1:8008/cluster) =~ \"(replica|sync_standby)\" ]]; do
+    if curl -sS --fail-with-body -d "$request" 127.0.0.1:8008/switchover; then return; fi
+    [ $SECONDS -lt 30 ] || return 1
+    sleep 1
+  done
+}
+
+# A planted defect replaces some of the functions above.
+if [ -e /lab/defect.sh ]; then source /lab/defect.sh; fi
+"$@"

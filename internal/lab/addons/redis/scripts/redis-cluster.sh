@@ -1,0 +1,146 @@
+# A node of Redis Cluster: start | role | provision | retire | switchover | join | leave
+
+nodes() { cli "$1" cluster nodes; }
+
+id_of() { cli "$1" cluster myid; }
+
+meet() { cli "$1" cluster meet "$(address "$2")" 6379; }
+
+knows() { nodes "$1" | grep "^$2 " | grep -qv handshake; }
+
+# The bus goes by address, and every pod has a new one after a stop. So a node introduces
+# itself again to those that it cannot reach, until it reaches them all.
+find_peers() {
+  local lost host
+  within 60 nodes 127.0.0.1
+  for _ in $(seq 300); do
+    lost=$(nodes 127.0.0.1 | awk '$2 ~ /,./ && ($8 != "connected" || $6 == 0 || $3 ~ /fail/) && $3 !~ /myself/ { sub(/.*,/, "", $2); print $2 }') || continue
+    for host in $lost; do meet 127.0.0.1 "$host" || true; done
+    [ -n "$lost" ] || [ $SECONDS -lt 10 ] || return 0
+    sleep 1
+  done
+}
+
+start() {
+  before_start
+  find_peers &>/dev/null &
+  serve <<END
+cluster-enabled yes
+cluster-node-timeout 5000
+cluster-announce-hostname $self
+cluster-allow-replica-migration no
+cluster-replica-validity-factor 0
+END
+}
+
+# Prints the pod of this shard that has slots, or else the first.
+shard_primary() {
+  local each
+  for each in $pods; do
+    if nodes "$each" 2>/dev/null | awk '$3 ~ /myself,master/ && NF > 8 { found = 1 } END { exit !found }'; then
+      echo "$each"
+      return
+    fi
+  done
+  echo "$first"
+}
+
+# Makes pod $1 a replica of pod $2.
+follow() {
+  local id
+  id=$(id_of "$2")
+  meet "$1" "$2"
+  within 15 knows "$1" "$id"
+  cli "$1" cluster replicate "$id"
+}
+
+join() { follow "$self" "$(shard_primary)"; }
+
+# Moving slots outlasts an action. The first call starts it, and the operator's retries end when it has.
+rebalance() {
+  local state=/tmp/rebalance-$1
+  if [ ! -e "$state" ]; then
+    echo running >"$state"
+    (
+      if REDISCLI_AUTH=$REDIS_PASSWORD redis-cli --cluster rebalance 127.0.0.1:6379 --cluster-pipeline 100 "${@:2}"; then
+        echo done >"$state"
+      else
+        REDISCLI_AUTH=$REDIS_PASSWORD redis-cli --cluster fix 127.0.0.1:6379 --cluster-yes || true
+        rm "$state"
+      fi
+    ) &>/tmp/rebalance.log &
+  fi
+  within 3 grep -qs done "$state" || { echo "slots are still moving" >&2 && return 1; }
+}
+
+provision() {
+  local shards=() shard host each assigned=0 index
+  for shard in $(tr , '\n' <<<"$KB_CLUSTER_COMPONENT_UNDELETED_LIST" | sort); do
+    host=$CLUSTER_NAME-$shard-0.$CLUSTER_NAME-$shard-headless.${domain#*.}
+    if [ "$host" = "$first" ]; then index=${#shards[@]}; fi
+    shards+=("$host")
+    if cli "$host" cluster info 2>/dev/null | grep -q slots_assigned:16384; then assigned=1; fi
+  done
+  if [ $assigned = 1 ] && [ ! -e /tmp/has-slots ]; then
+    touch /tmp/added
+  elif [ ! -e /tmp/added ] && [ ! -e /tmp/has-slots ]; then
+    cli "$first" cluster addslotsrange $((index * 16384 / ${#shards[@]})) $(((index + 1) * 16384 / ${#shards[@]} - 1))
+    touch /tmp/has-slots
+  fi
+  for host in "${shards[@]}"; do within 10 meet "$first" "$host"; done
+  for each in $pods; do [ "$each" = "$first" ] || follow "$each" "$first"; done
+  if [ -e /tmp/added ]; then
+    within 15 settled
+    rebalance in --cluster-use-empty-masters
+  fi
+}
+
+# Succeeds once every node knows as many nodes as this one, and this one all slots.
+settled() {
+  local all host
+  cli 127.0.0.1 cluster info | grep -q state:ok && all=$(nodes 127.0.0.1) && [[ $all != *handshake* ]] || return 1
+  for host in $(hosts <<<"$all"); do
+    [ "$(nodes "$host" | grep -c ' slave \|,slave ')" = "$(grep -c ' slave \|,slave ' <<<"$all")" ] || return 1
+  done
+}
+
+hosts() { awk '$2 ~ /,./ { sub(/.*,/, "", $2); print $2 }'; }
+
+# Takes the given pods out of the cluster.
+forget() {
+  local others each host ids=()
+  others=$(nodes "$1" | hosts)
+  for each in "$@"; do ids+=("$(id_of "$each")"); done
+  for host in $others; do
+    [[ " $* " != *" $host "* ]] || continue
+    for each in "${ids[@]}"; do cli "$host" cluster forget "$each" || ! knows "$host" "$each"; done
+  done
+}
+
+leave() {
+  forget "$self"
+  cli 127.0.0.1 cluster reset
+}
+
+give_slots_away() { rebalance out --cluster-weight "$(id_of "$(shard_primary)")=0"; }
+
+retire() {
+  [ -n "${KB_CLUSTER_COMPONENT_IS_SCALING_IN:-}" ] || return 0
+  give_slots_away
+  forget $pods
+}
+
+ready_replica() {
+  for candidate in ${KB_SWITCHOVER_CANDIDATE_FQDN:-$pods}; do
+    if cli "$candidate" info replication | grep -q master_link_status:up && cli "$candidate" cluster info | grep -q state:ok; then return; fi
+  done
+  return 1
+}
+
+switchover() {
+  local candidate
+  is_primary 127.0.0.1 && [ "$pods" != "$self" ] || return 0
+  within 15 ready_replica
+  cli "$candidate" cluster failover
+  within 10 is_primary "$candidate"
+}

@@ -1,0 +1,82 @@
+# A Redis server, alone or under sentinels: start | role | register | switchover
+
+# Prints the primary that most sentinels name, or the first pod if they know none yet. Fails
+# while they are replacing it.
+agreed_primary() {
+  local each reply votes=
+  for each in $sentinels; do
+    reply=$(sentinel "$each" masters 2>/dev/null) || continue
+    [[ $reply != *failover_in_progress* ]] || return 1
+    reply=$(field ip <<<"$reply")
+    votes+="${reply:-$first}"$'\n'
+  done
+  echo -n "$votes" | sort | uniq -c | awk -v all="$(wc -w <<<"$sentinels")" '$1 * 2 > all { print $2; found = 1 } END { exit !found }'
+}
+
+# A replica starts only once its primary serves. If it came back first from a stop, the
+# sentinels would promote it, with whatever it had missed.
+choose_primary() {
+  local primary=$first
+  while [ -n "$sentinels" ]; do
+    if primary=$(agreed_primary) && { [ "$primary" = "$self" ] || is_primary "$primary"; }; then break; fi
+    sleep 0.5
+  done
+  echo "$primary"
+}
+
+start() {
+  local primary
+  trap 'exit 0' TERM
+  before_start
+  choose_primary >/tmp/primary &
+  wait $!
+  primary=$(</tmp/primary)
+  serve <<END
+$([ "$primary" = "$self" ] || echo "replicaof $primary 6379")
+$([ -z "$sentinels" ] || echo "user sentinel on >$SENTINEL_PASSWORD &* +@all")
+END
+}
+
+register() {
+  local each known
+  for each in $sentinels; do
+    known=$(sentinel "$each" masters)
+    [ -n "$known" ] || monitor "$each" "$MASTER_NAME" "$first"
+  done
+}
+
+# Succeeds if sentinel $1 would promote a replica, and none but the candidate if there is one.
+can_promote() {
+  local eligible
+  eligible=$(sentinel "$1" replicas "$MASTER_NAME" | awk '
+    last == "ip" { host = $0 } last == "flags" { flags = $0 } last == "master-link-status" { link = $0 }
+    last == "slave-priority" && $0 != 0 && flags == "slave" && link == "ok" { print host }
+    { last = $0 }')
+  [[ -n $eligible && $eligible == ${KB_SWITCHOVER_CANDIDATE_FQDN:-*} ]]
+}
+
+replaced() { successor=$(sentinel "$1" get-master-addr-by-name "$MASTER_NAME" | sed -n 1p) && [ "$successor" != "$self" ]; }
+
+restore_settings() {
+  local each
+  cli 127.0.0.1 config set min-replicas-to-write 0
+  for each in $pods; do cli "$each" config set replica-priority 100 || true; done
+}
+
+switchover() {
+  local each asked successor
+  [ -n "$sentinels" ] && is_primary 127.0.0.1 || return 0
+  for asked in $sentinels; do
+    if sentinel "$asked" ckquorum "$MASTER_NAME"; then break; fi
+  done
+  trap restore_settings EXIT
+  for each in ${KB_SWITCHOVER_CANDIDATE_FQDN:+$pods}; do
+    [ "$each" = "$KB_SWITCHOVER_CANDIDATE_FQDN" ] || cli "$each" config set replica-priority 0
+  done
+  within 25 can_promote "$asked"
+  # Sentinel leaves the old primary writable for seconds, so it refuses writes by itself.
+  cli 127.0.0.1 config set min-replicas-to-write 99
+  within 10 sentinel "$asked" failover "$MASTER_NAME"
+  within 15 replaced "$asked"
+  cli 127.0.0.1 replicaof "$successor" 6379
+}
