@@ -68,7 +68,8 @@ type percent float64
 func (p percent) String() string { return fmt.Sprintf("%.3f%%", float64(p)) }
 
 func newChart(t *timeline.Timeline, rows []pageRow) *chart {
-	c := &chart{from: t.From, to: t.To, Thinned: t.Thinned}
+	// The extra hundredth leaves room for a mark at the very end.
+	c := &chart{from: t.From, to: t.To.Add(t.To.Sub(t.From) / 100), Thinned: t.Thinned}
 	c.addTicks()
 	steps := chartLane{Name: "Steps"}
 	for _, row := range rows {

@@ -73,6 +73,7 @@ func (r *Report) html() ([]byte, error) {
 	tmpl, err := template.New("report.html").Funcs(template.FuncMap{
 		"span": span,
 		"cut":  func(s string) string { return shorten(s, 1500) },
+		"gist": func(s string) string { return shorten(s, 120) },
 		"utc":  func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 		"time": func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
 		"link": link,
@@ -160,7 +161,7 @@ func (row *pageRow) showFindings(drawn bool) {
 			if drawn && !f.At.IsZero() {
 				shown.Anchor = fmt.Sprintf("%s-finding%d", row.Anchor, len(row.Shown)+1)
 			}
-			row.Unsaid = strings.TrimSuffix(strings.TrimSuffix(row.Unsaid, fmt.Sprintf("%s: %s", f.Check, f.Message)), ": ")
+			row.Unsaid = strings.Trim(strings.Replace(row.Unsaid, fmt.Sprintf("%s: %s", f.Check, f.Message), "", 1), ":; ")
 			row.Shown = append(row.Shown, shown)
 		}
 	}
