@@ -1,0 +1,64 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/exec"
+
+	"github.com/shakedown/shakedown/internal/fakeapi"
+)
+
+func TestTheCurrentContextIsUsedOnlyWhenNamed(t *testing.T) {
+	t.Setenv("KUBECONFIG", fakeapi.Start(t, "").Kubeconfig)
+	for _, address := range []Address{{}, {Context: "other"}, {Kubeconfig: "absent"}} {
+		if _, err := Connect(address); err == nil {
+			t.Errorf("%+v connected", address)
+		}
+	}
+	client, err := Connect(Address{Context: "fake"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := client.Ping(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAwaitKeepsTheReasonThatMatters(t *testing.T) {
+	reason := errors.New("not ready")
+	if err := Await(t.Context(), time.Millisecond, func(context.Context) error { return reason }); !errors.Is(err, reason) {
+		t.Errorf("at its limit: %v", err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	if err := Await(ctx, time.Hour, func(context.Context) error { cancel(); return reason }); !errors.Is(err, context.Canceled) {
+		t.Errorf("when interrupted: %v", err)
+	}
+}
+
+func TestKilled(t *testing.T) {
+	for code, want := range map[int]bool{1: false, 127: false, 137: true, 143: true} {
+		if Killed(fmt.Errorf("run: %w", exec.CodeExitError{Err: errors.New("exit"), Code: code})) != want {
+			t.Errorf("for the exit code %d, want %t", code, want)
+		}
+	}
+}
+
+func TestAnInitContainerCanHoldAPodUp(t *testing.T) {
+	waiting := func(reason, message string) []corev1.ContainerStatus {
+		return []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}}}
+	}
+	pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: waiting("PodInitializing", "")}}
+	if Holdup(pod) != "" || CannotPull(pod) || Ready(pod) {
+		t.Error("a pod that is only starting is misjudged")
+	}
+	pod.Status.InitContainerStatuses = waiting("ImagePullBackOff", "no such image")
+	if got := Holdup(pod); got != "ImagePullBackOff: no such image" || !CannotPull(pod) {
+		t.Errorf("got %q", got)
+	}
+}
