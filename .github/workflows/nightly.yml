@@ -1,0 +1,68 @@
+name: Nightly
+
+on:
+  schedule:
+    - cron: "23 1 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: nightly
+
+jobs:
+  kind:
+    uses: ./.github/workflows/night.yml
+    with:
+      target: kind
+    secrets: inherit
+
+  # A cloud cluster has to pull the image of this very commit.
+  image:
+    if: vars.CLOUD_IMAGE != ''
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      packages: write
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - uses: docker/login-action@v3
+        with:
+          registry: ghcr.io
+          username: ${{ github.actor }}
+          password: ${{ github.token }}
+      - run: make image
+        env:
+          IMAGE: ${{ vars.CLOUD_IMAGE }}:${{ github.sha }}
+          PLATFORMS: linux/${{ vars.CLOUD_ARCH || 'amd64' }}
+
+  cloud:
+    needs: image
+    uses: ./.github/workflows/night.yml
+    with:
+      target: cloud
+      image: ${{ vars.CLOUD_IMAGE }}:${{ github.sha }}-${{ vars.CLOUD_ARCH || 'amd64' }}
+    secrets: inherit
+
+  # The lab needs root, Debian and cgroup v1, which GitHub's own runners do not offer.
+  detection:
+    if: vars.LAB_RUNNER != ''
+    runs-on: [self-hosted, "${{ vars.LAB_RUNNER }}"]
+    timeout-minutes: 720
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+          cache: false
+      - run: make bench-detect
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: detection
+          path: out/detect*
+          retention-days: 14
