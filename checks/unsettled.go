@@ -131,7 +131,7 @@ func (j *Judge) stuck(conditions []condition, now history.Time) Finding {
 		logs = append(logs, fmt.Sprintf("log of %s/%s: %s", l.Pod, l.Container, clip(l.Line)))
 	}
 	message := cmp.Or(j.failedRequest(), s.timedOut(now), "the step ended before the cluster had settled")
-	for _, quotes := range [][]string{waiting, j.finalizers(), troubles, notices, logs} {
+	for _, quotes := range [][]string{waiting, j.finalizers(), logs, troubles, notices} {
 		if len(quotes) > 0 {
 			message += "; " + some(quotes, "; ")
 		}

@@ -181,8 +181,16 @@ func (c Cluster) owned(ctx context.Context, kind schema.GroupVersionResource) ([
 	return found.Items, nil
 }
 
-// Objects returns the Cluster, if it exists, and all that deleting it should remove. Service
-// accounts and roles are not among them: the operator shares those, and leaves them on purpose.
+// ownedKinds lists what deleting a Cluster should remove. Service accounts and roles are not
+// among them: the operator shares those, and leaves them on purpose.
+func ownedKinds() []schema.GroupVersionResource {
+	return []schema.GroupVersionResource{
+		components, instanceSets, opsRequests, volumeClaims,
+		coreV1.WithResource("pods"), coreV1.WithResource("services"), coreV1.WithResource("configmaps"), coreV1.WithResource("secrets"),
+	}
+}
+
+// Objects returns the Cluster, if it exists, and all that deleting it should remove.
 func (c Cluster) Objects(ctx context.Context) ([]unstructured.Unstructured, error) {
 	var all []unstructured.Unstructured
 	if cluster, err := c.get(ctx); err == nil {
@@ -190,10 +198,7 @@ func (c Cluster) Objects(ctx context.Context) ([]unstructured.Unstructured, erro
 	} else if !apierrors.IsNotFound(err) {
 		return nil, err
 	}
-	for _, kind := range []schema.GroupVersionResource{
-		components, instanceSets, opsRequests, volumeClaims,
-		coreV1.WithResource("pods"), coreV1.WithResource("services"), coreV1.WithResource("configmaps"), coreV1.WithResource("secrets"),
-	} {
+	for _, kind := range ownedKinds() {
 		owned, err := c.owned(ctx, kind)
 		if err != nil {
 			return nil, err

@@ -1,11 +1,14 @@
 package kubeblocks
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -16,10 +19,13 @@ import (
 const (
 	// keptDeletions is how many deleted pods' logs are held in memory.
 	keptDeletions = 16
-	longestQuote  = 600
+	longestQuote  = 2000
 )
 
-var errorLine = regexp.MustCompile(`(?i)error|fatal|panic|fail`)
+var (
+	errorLine  = regexp.MustCompile(`(?i)error|fatal|panic|fail`)
+	entryStart = regexp.MustCompile(`^(\d{4}-\S+\t|\{"level")`)
+)
 
 // containerLog is the end of one incarnation's log.
 type containerLog struct {
@@ -100,39 +106,77 @@ func (w *Watch) operatorLogs(ctx context.Context, operator *Watch) []containerLo
 	for _, pod := range operator.Pods() {
 		of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: pod.Spec.Containers[0].Name}
 		text, _ := w.cluster.Client.Logs(ctx, of, false)
-		var ours strings.Builder
-		for line := range strings.Lines(text) {
-			if strings.Contains(line, w.cluster.Namespace) && strings.Contains(line, w.cluster.Name) {
-				ours.WriteString(line)
-			}
-		}
-		logs = append(logs, containerLog{pod.Name, of.Name, "", ours.String()})
+		ours := slices.DeleteFunc(entries(text), func(entry string) bool {
+			return !strings.Contains(entry, w.cluster.Namespace) || !strings.Contains(entry, w.cluster.Name)
+		})
+		logs = append(logs, containerLog{pod.Name, of.Name, "", strings.Join(ours, "\n")})
 	}
 	return logs
 }
 
+// entries splits the operator's log into one line for each entry. A message spans lines where
+// it quotes an action's output, and ends with a JSON object; a stack trace may follow.
+func entries(text string) []string {
+	var all []string
+	for line := range strings.SplitSeq(text, "\n") {
+		if last := len(all) - 1; entryStart.MatchString(line) {
+			all = append(all, line)
+		} else if last >= 0 && !strings.HasSuffix(all[last], `"}`) && !strings.HasSuffix(all[last], "}}") {
+			all[last] += " " + line
+		}
+	}
+	return all
+}
+
 // Clues returns the log lines most likely to say why the cluster does not settle: the last
-// words of each container that died, and the operator's latest error about the cluster.
-// operator may be nil.
-func (w *Watch) Clues(ctx context.Context, operator *Watch) []history.Log {
+// words of each container that has died since a time, and the operator's latest error about
+// the cluster since then. operator may be nil.
+func (w *Watch) Clues(ctx context.Context, operator *Watch, since time.Time) []history.Log {
 	var clues []history.Log
-	quote := func(log containerLog, matching *regexp.Regexp) {
-		for _, line := range slices.Backward(strings.Split(strings.TrimSpace(w.secrets.redact(log.text)), "\n")) {
-			if matching == nil || matching.MatchString(line) {
-				// Structured lines end with the error.
-				line = strings.ToValidUTF8(line[max(0, len(line)-longestQuote):], "")
-				clues = append(clues, history.Log{Pod: log.pod, Container: log.container, Line: line})
-				return
+	quote := func(pod, container, line string) {
+		line = gist(w.secrets.redact(line))
+		// The cause comes last.
+		line = strings.ToValidUTF8(line[max(0, len(line)-longestQuote):], "")
+		clues = append(clues, history.Log{Pod: pod, Container: container, Line: line})
+	}
+	for _, pod := range w.Pods() {
+		for _, status := range kube.Statuses(pod.Pod) {
+			death := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
+			if death == nil || death.FinishedAt.Time.Before(since.Truncate(time.Second)) || death.ExitCode == 0 && status.RestartCount == 0 {
+				continue
+			}
+			of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: status.Name}
+			if text, err := w.cluster.Client.Logs(ctx, of, status.State.Terminated == nil); err == nil && strings.TrimSpace(text) != "" {
+				text = strings.TrimSpace(text)
+				quote(pod.Name, status.Name, text[strings.LastIndex(text, "\n")+1:])
 			}
 		}
 	}
-	for _, log := range w.logs(ctx) {
-		if log.fate != "" {
-			quote(log, nil)
+	for _, log := range w.operatorLogs(ctx, operator) {
+		for _, line := range slices.Backward(strings.Split(log.text, "\n")) {
+			stamp, _, _ := strings.Cut(line, "\t")
+			if at, err := time.Parse(time.RFC3339, stamp); err == nil && at.Before(since) {
+				break
+			}
+			if errorLine.MatchString(gist(line)) {
+				quote(log.pod, log.container, line)
+				break
+			}
 		}
 	}
-	for _, log := range w.operatorLogs(ctx, operator) {
-		quote(log, errorLine)
-	}
 	return clues
+}
+
+// gist cuts a structured line down to its message and its error. It knows zap's two forms:
+// one JSON object, or time, level, message and such an object, with tabs between them.
+func gist(line string) string {
+	columns := strings.Split(line, "\t")
+	var fields struct{ Msg, Error string }
+	if json.Unmarshal([]byte(columns[len(columns)-1]), &fields) != nil {
+		return line
+	}
+	if len(columns) > 1 {
+		fields.Msg = columns[len(columns)-2]
+	}
+	return cmp.Or(strings.Trim(fields.Msg+": "+fields.Error, ": "), line)
 }

@@ -146,7 +146,7 @@ func removeLoops(old []string) error {
 			continue
 		}
 		if backing, err := os.ReadFile(device + "/loop/backing_file"); err == nil {
-			if strings.Contains(string(backing), "shakedown/volumes/") {
+			if strings.Contains(string(backing), "volumes/pvc-") {
 				return fmt.Errorf("%s is still attached", filepath.Base(device))
 			}
 			continue

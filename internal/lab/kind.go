@@ -19,8 +19,8 @@ import (
 )
 
 // kubeadmPatches keep the nodes from asking for what they lack, or setting what is machine-wide.
-// The control plane is single and short-lived, so it does without leases and fsync, which
-// would fail first on a busy machine.
+// The control plane is single and short-lived, so it does without leases, request queues and fsync,
+// which would fail first on a busy machine.
 var kubeadmPatches = []string{`
 kind: KubeletConfiguration
 oomScoreAdj: 0
@@ -31,6 +31,7 @@ oomScoreAdj: 0
 conntrack: {maxPerCore: 0, tcpEstablishedTimeout: 0s, tcpCloseWaitTimeout: 0s}
 `, `
 kind: ClusterConfiguration
+apiServer: {extraArgs: {enable-priority-and-fairness: "false"}}
 controllerManager: {extraArgs: {leader-elect: "false"}}
 scheduler: {extraArgs: {leader-elect: "false"}}
 etcd: {local: {extraArgs: {unsafe-no-fsync: "true"}}}
@@ -65,6 +66,7 @@ func (b *Build) Start(ctx context.Context, config *v1alpha4.Cluster) error {
 	for i := range config.Nodes {
 		node := &config.Nodes[i]
 		node.Image = nodeImageName
+		node.ExtraMounts = append(node.ExtraMounts, v1alpha4.Mount{HostPath: fmt.Sprintf("/volumes/shakedown/%d", i), ContainerPath: "/var/lib/shakedown"})
 		folders := []string{"all"}
 		if node.Role != v1alpha4.WorkerRole {
 			folders = append(folders, "control-plane")

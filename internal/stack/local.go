@@ -131,7 +131,8 @@ func Down(ctx context.Context) (bool, error) {
 	if record.inUse() {
 		return false, errors.New("a run is using the local cluster: end it first")
 	}
-	return record.Source != "", record.remove(ctx)
+	existed := record.Source != ""
+	return existed, record.remove(ctx)
 }
 
 // ChooseSource returns the source of a new local cluster, the engine to run it on, and why.

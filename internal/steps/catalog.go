@@ -40,6 +40,13 @@ type step struct {
 	plan func(*Runner, scenario.Params) (action, error)
 }
 
+func (s step) need(d *database, params scenario.Params) string {
+	if s.needs == nil {
+		return running(d)
+	}
+	return s.needs(d, params)
+}
+
 // action is a planned step.
 type action struct {
 	allow history.Allow

@@ -23,7 +23,7 @@ func (r *Runner) tellMembers(ctx context.Context) error {
 		entry := r.topology.Service
 		err := r.observer.Watch(ctx, observer.Target{
 			Driver: r.topology.Driver, Keys: r.db.keys, Rate: r.Rate, Seed: r.Seed, Access: access, Entry: entry.Component,
-			Address:   net.JoinHostPort(service+"."+r.Namespace+".svc", strconv.Itoa(entry.Port)),
+			Address:   net.JoinHostPort(service, strconv.Itoa(entry.Port)),
 			Registers: r.topology.Promise.Linearizable, Transfers: r.topology.Transfers,
 		})
 		if err != nil {

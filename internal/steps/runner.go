@@ -20,7 +20,7 @@ import (
 )
 
 // DefaultRate is the default of Settings.Rate.
-const DefaultRate = 100
+const DefaultRate = 50
 
 const (
 	pingPeriod = 3 * time.Second

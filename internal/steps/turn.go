@@ -57,10 +57,7 @@ func (r *Runner) prepare(ctx context.Context, t turn) bool {
 		}
 	}
 	for {
-		need := running(r.db)
-		if t.needs != nil {
-			need = t.needs(r.db, t.Params)
-		}
+		need := t.need(r.db, t.Params)
 		if need == "" {
 			return true
 		}
@@ -153,6 +150,7 @@ func (r *Runner) perform(ctx context.Context, t turn, act action, budgets histor
 	if err := r.syncClock(ctx); err != nil {
 		return 0, err
 	}
+	started := time.Now()
 	acted, err := act.act(ctx)
 	if err != nil {
 		return 0, err
@@ -168,7 +166,7 @@ func (r *Runner) perform(ctx context.Context, t turn, act action, budgets histor
 			return waited, err
 		}
 		if standing.Hopeless {
-			return waited, r.giveUp(ctx)
+			return waited, r.giveUp(ctx, started)
 		}
 		if err := r.readBack(ctx, t.row+2 >= len(r.Scenario.Steps), budgets.Converge); err != nil {
 			return waited, err
@@ -182,12 +180,12 @@ func (r *Runner) perform(ctx context.Context, t turn, act action, budgets histor
 }
 
 // giveUp records what explains a step that will not settle, and what became of the data.
-func (r *Runner) giveUp(ctx context.Context) error {
+func (r *Runner) giveUp(ctx context.Context, started time.Time) error {
 	// Watches fall silent when the API server goes, which must not be blamed on the step.
 	if err := r.client.Ping(ctx); err != nil {
 		return err
 	}
-	for _, clue := range r.db.watch.Clues(ctx, r.operator) {
+	for _, clue := range r.db.watch.Clues(ctx, r.operator, started) {
 		r.record(history.Event{Log: &clue})
 	}
 	return r.readBack(ctx, true, briefCatchUp)

@@ -84,6 +84,19 @@ func (c *conn) probeSentinel(ctx context.Context, self driver.Member, all driver
 	if strings.Contains(master["flags"], "_down") {
 		probe.Trouble = "takes the primary to be down"
 	}
+	replicas, err := c.sentinel(ctx, "replicas", master["name"])
+	if err != nil {
+		return history.Probe{}, err
+	}
+	// It can promote only a replica that it knows and can reach.
+	for _, m := range all {
+		usable := func(replica map[string]string) bool {
+			return all.Name(addressOf(replica)) == m.Pod && replica["flags"] == "slave"
+		}
+		if m.Data && m.Pod != probe.Leader && probe.Trouble == "" && !slices.ContainsFunc(replicas, usable) {
+			probe.Trouble = "does not have " + m.Pod + " as a working replica"
+		}
+	}
 	peers, err := c.sentinel(ctx, "sentinels", master["name"])
 	if err != nil {
 		return history.Probe{}, err

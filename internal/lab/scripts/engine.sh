@@ -20,6 +20,10 @@ enter() {
   mkdir scratch/upper scratch/work scratch/lower
   mount --bind "$root" scratch/lower
   mount -t overlay overlay -o lowerdir=scratch/lower,upperdir=scratch/upper,workdir=scratch/work root
+  # The databases' volumes need not outlive the machine, so their syncs stop here. Otherwise
+  # every write would wait for whatever else the disk is doing, such as a build.
+  mkdir -p root/volumes volumes/lower volumes/upper volumes/work
+  mount -t overlay overlay -o volatile,lowerdir=volumes/lower,upperdir=volumes/upper,workdir=volumes/work root/volumes
   mkdir -p root/state root/images root/old root/lib/modules
   mount --bind . root/state
   mount --bind "$(dirname "$root")" root/images

@@ -1,6 +1,8 @@
 # Runs a function of one component's script: main.sh COMPONENT FUNCTION
 set -euo pipefail
 component=$1
+# Every name here is complete, and a sentinel stands still while it resolves one.
+export LOCALDOMAIN=. RES_OPTIONS='timeout:1 ndots:1 single-request'
 first=${POD_FQDNS%%,*}
 domain=${first#*.}
 self=$HOSTNAME.$domain

@@ -1,4 +1,4 @@
-# A Redis server, alone or under sentinels: start | role | register | switchover
+# A Redis server, alone or under sentinels: start | role | register | switchover | leave
 
 # Prints the primary that most sentinels name, or the first pod if they know none yet. Fails
 # while they are replacing it.
@@ -79,4 +79,11 @@ switchover() {
   within 10 sentinel "$asked" failover "$MASTER_NAME"
   within 15 replaced "$asked"
   cli 127.0.0.1 replicaof "$successor" 6379
+}
+
+# Sentinels would look for a removed replica for ever, unless they are reset once it has let go.
+leave() {
+  local each
+  cli 127.0.0.1 replicaof 127.0.0.1 1
+  for each in $sentinels; do sentinel "$each" reset '*'; done
 }

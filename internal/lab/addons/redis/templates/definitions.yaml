@@ -26,6 +26,8 @@ spec:
     switchover:
       {{ include "exec" (list . "redis" "switchover") }}
       timeoutSeconds: 60
+    memberLeave:
+      {{ include "exec" (list . "redis" "leave") }}
 ---
 {{ include "head" (list . "ComponentDefinition" "redis-sentinel") }}
 spec:

@@ -1,0 +1,77 @@
+package suites
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shakedown/shakedown/dbclient"
+	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/internal/lab"
+	"github.com/shakedown/shakedown/internal/scenario"
+	"github.com/shakedown/shakedown/internal/steps"
+)
+
+func stepNames(s scenario.Scenario) []string {
+	var names []string
+	for _, step := range s.Steps {
+		names = append(names, step.Name)
+	}
+	return names
+}
+
+func TestEtcdLifecycleKeepsTheOrderOfTheBashHarness(t *testing.T) {
+	engine, _, _ := engines.Find("etcd", "")
+	scenarios, err := lifecycle(engine, nil)
+	want := strings.Fields(`create connect volume-expansion switchover vertical-scaling kill-1 scale-out scale-in
+		connection-stress stop start delete-pod restart update-policy delete`)
+	if err != nil || !slices.Equal(stepNames(scenarios[0]), want) {
+		t.Errorf("got %v, %v", scenarios, err)
+	}
+}
+
+func TestEveryTopologyHasADriverAndValidSuites(t *testing.T) {
+	for _, engine := range engines.All() {
+		for _, topology := range engine.Topologies {
+			if !slices.Contains(dbclient.Drivers(), topology.Driver) {
+				t.Errorf("%s %s has no driver %q", engine.Name, topology.Name, topology.Driver)
+			}
+			for _, suite := range All() {
+				scenarios, err := suite.Scenarios(engine, &topology)
+				if err != nil {
+					t.Fatal(err)
+				}
+				for _, s := range scenarios {
+					// The parser is the judge of what a scenario may hold.
+					data, err := scenario.Marshal(s)
+					if err == nil {
+						_, err = scenario.Parse("built-in", data, steps.Catalog())
+					}
+					if err := cmp.Or(err, steps.CheckShape(s)); err != nil {
+						t.Errorf("%s %s %s: %v", engine.Name, topology.Name, suite.Name, err)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestEveryDefectHasAScenarioWithItsStep(t *testing.T) {
+	for _, defect := range lab.Defects() {
+		engine, topology, err := engines.Find(cmp.Or(defect.Engine, "etcd"), defect.Topology)
+		if err != nil {
+			t.Fatal(err)
+		}
+		scenarios, err := lifecycle(engine, &topology)
+		if defect.Scenario != "" {
+			scenarios, err = regressions(engine, nil)
+		}
+		shown := slices.ContainsFunc(scenarios, func(s scenario.Scenario) bool {
+			return s.Name == defect.Scenario && slices.Contains(stepNames(s), defect.Step)
+		})
+		if err != nil || !shown {
+			t.Errorf("nothing shows %s: %v", defect.Name, err)
+		}
+	}
+}
