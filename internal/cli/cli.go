@@ -94,7 +94,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	} else if errors.Is(err, dbcli.ErrFailed) {
 		status = exitFailed
 	}
-	if message := err.Error(); message != "" {
+	if message := launch.Redact(err.Error()); message != "" {
 		_, _ = fmt.Fprintln(stderr, "shakedown:", message)
 		if cmd.Name() == "run" || cmd.Name() == "compat" {
 			// A consumer that reads only stdout must not take this for a pass.

@@ -46,7 +46,7 @@ func compatCommand(execute executor) *cobra.Command {
 		DisableFlagParsing: true,
 	}
 	c := &compat{harness: cmd.Flags(), run: pflag.NewFlagSet("run", pflag.ContinueOnError)}
-	c.runOptions.flags(c.run)
+	c.flags(c.run)
 	c.harness.SortFlags = false
 	for _, flag := range harnessFlags {
 		flag.define(c.harness)
@@ -160,7 +160,7 @@ func writeOneLine(report *reports.Report, why error) error {
 		line = report.OneLine()
 	} else {
 		var rows strings.Builder
-		reports.Refusal(&rows, refusedOperation, why.Error())
+		reports.Refusal(&rows, refusedOperation, launch.Redact(why.Error()))
 		line = strings.NewReplacer("\n", "##", " ", "#").Replace(strings.TrimSpace(rows.String()))
 	}
 	return os.WriteFile(oneLineFile, []byte(line+"\n"), 0o644)

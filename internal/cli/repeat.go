@@ -1,22 +1,17 @@
 package cli
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/shakedown/shakedown/internal/launch"
 )
 
 // ownFlags choose among shares or differ between runs, so no share's command takes them over.
 var ownFlags = []string{"engine", "topology", "suite", "scenario", "matrix", "share", "seed", "out", "parallel"}
-
-// A token can stand in an address as its user, its password or its query.
-var (
-	addressUser  = regexp.MustCompile(`(://)[^/]*@`)
-	addressQuery = regexp.MustCompile(`(://[^?]*\?).*`)
-)
 
 // repeatFlags returns the flags that repeat any one share of this run, besides its own.
 // Helm values and parts of addresses may be secrets, and are left out.
@@ -31,7 +26,7 @@ func repeatFlags(flags *pflag.FlagSet, seed int64) []string {
 			values = list.GetSlice()
 		}
 		for _, value := range values {
-			value = addressQuery.ReplaceAllString(addressUser.ReplaceAllString(value, "${1}REDACTED@"), "${1}REDACTED")
+			value = launch.Redact(value)
 			if key, _, _ := strings.Cut(value, "="); strings.HasSuffix(flag.Name, "-set") {
 				value = key + "=REDACTED"
 			}

@@ -75,6 +75,9 @@ func (s *selection) jobs() ([]launch.Job, error) {
 	for i := range jobs {
 		job := &jobs[i]
 		job.Scenario.Shape = overlay(s.shape, job.Scenario.Shape)
+		if err := steps.CheckShape(job.Scenario); err != nil {
+			return nil, err
+		}
 		known.Apply(job.Suite, &job.Scenario)
 	}
 	return jobs, nil

@@ -100,8 +100,8 @@ func (r *Run) Open(ctx context.Context) (err error) {
 			err = errors.New(interrupted)
 		}
 		if err != nil {
-			r.manifest.Problem = err.Error()
-			r.log.Printf("%v", err)
+			r.manifest.Problem = Redact(err.Error())
+			r.log.Printf("%s", r.manifest.Problem)
 		}
 	}()
 	if err := reports.WriteManifest(r.Dir, r.manifest); err != nil {

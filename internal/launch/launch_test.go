@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -140,5 +142,22 @@ func TestFolderNames(t *testing.T) {
 		if got := folderName(taken, c[0], ""); got != c[1] {
 			t.Errorf("%q became %q, want %q", c[0], got, c[1])
 		}
+	}
+}
+
+func TestARepositorysPasswordStaysOutOfTheReport(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	repository := httptest.NewServer(http.NotFoundHandler())
+	defer repository.Close()
+	var log strings.Builder
+	run := newRun(t, fakeapi.Start(t, ""), "a")
+	run.Progress, run.Plan.Consent, run.Plan.Repository = &log, true, "http://me:hush@"+repository.Listener.Addr().String()
+	run.Plan.OperatorCRDs, run.Plan.SnapshotCRDs = []string{repository.URL}, []string{repository.URL}
+	expect(t.Context(), t, run, "http://REDACTED@127.0.0.1")
+	if manifest, err := os.ReadFile(filepath.Join(run.Dir, "run.json")); err != nil || strings.Contains(string(manifest)+log.String(), "hush") {
+		t.Errorf("%v:\n%s\n%s", err, manifest, &log)
+	}
+	if got := Redact("https://host/a?token=hush: 404, why? me@host"); got != "https://host/a?REDACTED: 404, why? me@host" {
+		t.Errorf("got %q", got)
 	}
 }

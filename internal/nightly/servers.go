@@ -33,6 +33,8 @@ const (
 type servers struct {
 	dir     string
 	running []*exec.Cmd
+	// sockets are those that SeaweedFS makes outside dir, whatever it is told.
+	sockets []string
 }
 
 // withServers starts SeaweedFS and, if it is installed, a Pushgateway. It passes use the
@@ -82,6 +84,7 @@ func (s *servers) storage(ctx context.Context, log io.Writer) (env []string, err
 	}
 	for i, role := range roles {
 		args = append(args, "-"+role+".port="+ports[i], "-"+role+".port.grpc="+ports[len(roles)+i])
+		s.sockets = append(s.sockets, "/tmp/seaweedfs-"+role+"-grpc-"+ports[len(roles)+i]+".sock")
 	}
 	address := net.JoinHostPort(loopback, ports[0])
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secret, "")})
@@ -133,8 +136,7 @@ func (s *servers) start(ctx context.Context, cmd *exec.Cmd, ready func() error) 
 		return err
 	}
 	defer log.Close()
-	// SeaweedFS leaves sockets in the temporary folder.
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.Env = s.dir, log, log, append(os.Environ(), "TMPDIR="+s.dir)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -153,6 +155,9 @@ func (s *servers) stop() {
 	for _, cmd := range s.running {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
+	}
+	for _, socket := range s.sockets {
+		_ = os.Remove(socket)
 	}
 }
 
