@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e, lab]
+  build-tags: [e2e, lab, browser, servers]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]

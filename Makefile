@@ -7,7 +7,7 @@ LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golang
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build e2e test lint
+.PHONY: build e2e test test-packages test-lab lint bench bench-detect
 
 build:
 	@go build -ldflags '-s -w -X github.com/shakedown/shakedown/internal/cli.version=$(VERSION)' -o bin/shakedown ./cmd/shakedown
@@ -15,9 +15,32 @@ build:
 e2e: build
 	@bin/shakedown run --engine $(ENGINE) $(ARGS)
 
-test:
+test: test-packages
 	go test ./...
 
+# The drivers' tests start real servers. They build etcd themselves.
+missing = $(if $(shell command -v redis-server),,redis-server) \
+	$(if $(shell command -v nutcracker || ls /usr/sbin/nutcracker 2>/dev/null),,nutcracker) \
+	$(if $(shell command -v initdb || ls /usr/lib/postgresql/*/bin/initdb 2>/dev/null),,postgresql)
+as_root = $(if $(filter 0,$(shell id -u)),,sudo)
+
+test-packages:
+ifneq ($(strip $(missing)),)
+	-$(as_root) apt-get update
+	$(as_root) apt-get install --yes --no-install-recommends $(strip $(missing))
+endif
+
+test-lab: build
+	go test -tags lab -timeout 1h -count 1 -v ./internal/labtest
+
 lint:
-	go vet -tags e2e,lab ./...
+	go vet -tags e2e,lab,browser,servers ./...
 	$(LINT) run
+
+bench: test-packages
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 1h ./checks ./dbclient
+
+bench-detect: build
+	go run ./internal/detect $(ARGS)
+
+include nightly.mk

@@ -15,7 +15,7 @@ comma := ,
 nightly := go run ./internal/nightly -binary '$(SHAKEDOWN)' -out '$(NIGHTS)' -link '$(LINK)'
 source := $(if $(SOURCE),--source $(SOURCE))
 
-.PHONY: nightly nightly-job nightly-cloud-job nightly-merge generate test-packages release image publish FORCE
+.PHONY: nightly nightly-job nightly-cloud-job nightly-merge generate release image publish FORCE
 
 nightly: build
 	@$(nightly) -local-servers run --engine $(ENGINES) --parallel $(PARALLEL) $(source) $(ARGS)
@@ -38,10 +38,6 @@ nightly-merge: build
 
 generate:
 	go test ./internal/cli -run TestGeneratedFiles -update
-
-test-packages:
-	apt-get update
-	apt-get install --yes --no-install-recommends redis-server nutcracker postgresql
 
 binary = $(DIST)/build/$(1)/shakedown
 archives = $(foreach platform,$(PLATFORMS),shakedown-$(VERSION)-$(subst /,-,$(platform)).tar.gz)

@@ -115,6 +115,16 @@ func (k Kind) Nodes() ([]nodes.Node, error) {
 	return found, explain("list the nodes of kind cluster "+k.name, err)
 }
 
+// Arch returns the nodes' architecture as Go names it, which need not be this program's.
+func (k Kind) Arch() (string, error) {
+	all, err := k.Nodes()
+	if err != nil {
+		return "", err
+	}
+	arch, err := kindexec.Output(all[0].Command("dpkg", "--print-architecture"))
+	return strings.TrimSpace(string(arch)), explain("find the nodes' architecture", err)
+}
+
 // Load imports image archives into every node.
 func (k Kind) Load(archives ...string) error {
 	all, err := k.Nodes()

@@ -19,6 +19,7 @@ func Permissions() []rbacv1.PolicyRule {
 		rule("", "events persistentvolumeclaims secrets services", "list watch"),
 		rule("", "configmaps", "list"),
 		rule("", "resourcequotas", "create get delete"),
+		rule("apps", "deployments", "list"),
 		rule("discovery.k8s.io", "endpointslices", "list watch"),
 		rule("storage.k8s.io", "storageclasses", "list"),
 		rule(appsV1.Group, "clusterdefinitions componentdefinitions componentversions", "list"),

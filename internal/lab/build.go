@@ -57,9 +57,8 @@ func Prepare(ctx context.Context, log *progress.Log, version string, addons []st
 		OperatorChart: filepath.Join(source, "deploy/helm"),
 		OperatorCRDs:  filepath.Join(source, "config/crd/bases"),
 		SnapshotCRDs:  filepath.Join(snapshots, "config/crd"),
-		OperatorValues: []string{
-			"image.tag=" + version, "dataProtection.image.tag=" + version, "addonController.enabled=false",
-		},
+		// No step takes a backup, and without that controller the lab fits one node of two cores.
+		OperatorValues: []string{"image.tag=" + version, "dataProtection.enabled=false", "addonController.enabled=false"},
 		AddonCharts: charts,
 		system:      dirs[0], node: dirs[1], kubernetesImages: dirs[2],
 	}

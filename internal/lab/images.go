@@ -124,20 +124,18 @@ func nodeImage() part {
 
 func operatorImages(version string) part {
 	needs := []part{baseSystem(), goPrograms("kubeblocks-"+version, "KubeBlocks "+version)}
-	return newPart("operator-images", "", []string{imageRecipe}, needs, func(ctx context.Context, dir string, needed []string) error {
+	return newPart("kubeblocks-images", "", []string{imageRecipe}, needs, func(ctx context.Context, dir string, needed []string) error {
 		bin := needed[1] + "/"
-		controller := func(repository, program string) image.Spec {
-			return image.Spec{
-				Name: "docker.io/apecloud/" + repository + ":" + version, User: nonRoot,
-				Files: map[string]string{"/manager": bin + program}, Entrypoint: []string{"/manager"},
-			}
+		manager := image.Spec{
+			Name: "docker.io/apecloud/kubeblocks:" + version, User: nonRoot,
+			Files: map[string]string{"/manager": bin + "manager"}, Entrypoint: []string{"/manager"},
 		}
 		tools, err := debian(needed[0]).shellImage(ctx, "docker.io/apecloud/kubeblocks-tools:"+version,
-			map[string]string{"/bin/kbagent": bin + "kbagent", "/bin/reloader": bin + "reloader"})
+			map[string]string{"/bin/kbagent": bin + "kbagent"})
 		if err != nil {
 			return err
 		}
 		tools.User = nonRoot
-		return saveImages(dir, controller("kubeblocks", "manager"), controller("kubeblocks-dataprotection", "dataprotection"), tools)
+		return saveImages(dir, manager, tools)
 	})
 }

@@ -135,8 +135,10 @@ func configureDNS(ctx context.Context, client *kube.Client) error {
 	if _, err := client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(ctx, "coredns", types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 		return err
 	}
-	// Only the control plane has its image.
-	patch = []byte(`{"spec": {"replicas": 1, "template": {"spec": {"nodeSelector": {"node-role.kubernetes.io/control-plane": ""}}}}}`)
-	_, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, "coredns", types.MergePatchType, patch, metav1.PatchOptions{})
+	// Only the control plane has its image. There its usual share of the CPU is a fraction of the
+	// API server's, and on a busy machine new connections would wait seconds for a name.
+	patch = []byte(`{"spec": {"replicas": 1, "template": {"spec": {"nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
+		"containers": [{"name": "coredns", "resources": {"requests": {"cpu": "400m"}}}]}}}}`)
+	_, err := client.AppsV1().Deployments(metav1.NamespaceSystem).Patch(ctx, "coredns", types.StrategicMergePatchType, patch, metav1.PatchOptions{})
 	return err
 }

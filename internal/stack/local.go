@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -182,7 +183,7 @@ func (p *Plan) openLocal(ctx context.Context, log *progress.Log, record *local, 
 	if err := p.check(); err != nil {
 		return nil, err
 	}
-	supply, err := p.gather(ctx, log, !fresh && !p.asksForOperator() && p.Registry == "" && len(p.LoadImages) == 0)
+	supply, err := p.gather(ctx, log, !fresh && !p.asksForOperator() && !slices.ContainsFunc(p.LoadImages, isOperatorImage))
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,7 @@ func (o Options) check() error {
 		return nil
 	case o.KindConfig != "" || o.NodeImage != "":
 		return errors.New("--kind-config and --node-image do not apply to an existing cluster")
-	case !o.Consent && (o.asksForOperator() || len(o.AddonCharts) > 0 || o.AddonVersion != "" || given(o.AddonValues) || len(o.LoadImages) > 0):
+	case !o.Consent && (o.asksForOperator() || o.asksForAddons()):
 		return errors.New("these flags install things cluster-wide: on an existing cluster, add --allow-install")
 	}
 	_, err := kube.Connect(o.Existing)
@@ -108,7 +108,11 @@ func (o Options) check() error {
 
 // asksForOperator reports whether the user chose an operator, and did not just take the one there is.
 func (o Options) asksForOperator() bool {
-	return o.Version != "" || o.OperatorChart != "" || len(o.OperatorCRDs) > 0 || given(o.OperatorValues)
+	return o.Version != "" || o.OperatorChart != "" || o.Registry != "" || len(o.OperatorCRDs)+len(o.SnapshotCRDs) > 0 || given(o.OperatorValues)
+}
+
+func (o Options) asksForAddons() bool {
+	return o.AddonVersion != "" || o.Repository != "" || len(o.AddonCharts)+len(o.LoadImages) > 0 || given(o.AddonValues)
 }
 
 func given(values cluster.Values) bool { return len(values.Files)+len(values.Set) > 0 }

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/shakedown/shakedown/internal/cache"
 	"github.com/shakedown/shakedown/internal/command"
 	"github.com/shakedown/shakedown/internal/image"
@@ -34,11 +32,11 @@ func (p *Plan) provideImage(ctx context.Context, log *progress.Log, stack *Stack
 	if stack.kind == nil {
 		return errors.New("this cluster must pull Shakedown's image: run \"shakedown push-image NAME\", then give --image NAME")
 	}
-	nodes, err := stack.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil || len(nodes.Items) == 0 {
-		return errors.Join(errors.New("find the nodes' architecture"), err)
+	arch, err := stack.kind.Arch()
+	if err != nil {
+		return err
 	}
-	return withOwnImage(ctx, log, p.Binary, nodes.Items[0].Status.NodeInfo.Architecture, func(spec image.Spec) error {
+	return withOwnImage(ctx, log, p.Binary, arch, func(spec image.Spec) error {
 		stack.Image = spec.Name
 		return stack.kind.LoadMissing(spec)
 	})

@@ -141,6 +141,12 @@ func (s *Stack) installRelease(ctx context.Context, release cluster.Release) ([]
 	return release.Install(ctx, s.Client)
 }
 
+// isOperatorImage reports whether a NAME=ARCHIVE is one of the operator's images.
+func isOperatorImage(entry string) bool {
+	name, _, _ := strings.Cut(entry, "=")
+	return strings.Contains(name, "kubeblocks")
+}
+
 // loadImages loads the user's archives, and returns the ids of those that are the operator's.
 func (p *Plan) loadImages(log *progress.Log, stack *Stack) (operatorImages string, err error) {
 	if len(p.LoadImages) == 0 {
@@ -165,7 +171,7 @@ func (p *Plan) loadImages(log *progress.Log, stack *Stack) (operatorImages strin
 		if err := stack.kind.Load(renamed); err != nil {
 			return "", err
 		}
-		if strings.Contains(name, "kubeblocks") {
+		if isOperatorImage(entry) {
 			operatorImages += id
 		}
 	}

@@ -14,6 +14,7 @@ type Proxy struct {
 
 	target  string
 	trigger atomic.Pointer[[]byte]
+	refuse  atomic.Bool
 	mu      sync.Mutex
 	pairs   map[*pair]bool
 }
@@ -58,6 +59,12 @@ func (p *Proxy) CutAfter(text string) { p.trigger.Store(new([]byte(text))) }
 // Break closes every open connection.
 func (p *Proxy) Break() { p.each((*pair).close) }
 
+// Refuse closes every connection, and each new one until it is called with false.
+func (p *Proxy) Refuse(on bool) {
+	p.refuse.Store(on)
+	p.Break()
+}
+
 // Stall leaves every open connection open, but lets no more replies through.
 func (p *Proxy) Stall() { p.each(func(c *pair) { c.muted.Store(true) }) }
 
@@ -70,6 +77,10 @@ func (p *Proxy) each(do func(*pair)) {
 }
 
 func (p *Proxy) forward(client net.Conn) {
+	if p.refuse.Load() {
+		_ = client.Close()
+		return
+	}
 	server, err := net.Dial("tcp", p.target)
 	if err != nil {
 		_ = client.Close()

@@ -3,10 +3,8 @@ module shakedown.tools/kubeblocks-1.0.1
 go 1.26.0
 
 tool (
-	github.com/apecloud/kubeblocks/cmd/dataprotection
 	github.com/apecloud/kubeblocks/cmd/kbagent
 	github.com/apecloud/kubeblocks/cmd/manager
-	github.com/apecloud/kubeblocks/cmd/reloader
 )
 
 require (

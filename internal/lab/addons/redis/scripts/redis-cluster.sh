@@ -73,8 +73,10 @@ rebalance() {
   within 3 grep -qs done "$state" || { echo "slots are still moving" >&2 && return 1; }
 }
 
+# This and retire keep state between retries, so they run on every pod and only the first acts.
 provision() {
   local shards=() shard host each assigned=0 index
+  [ "$self" = "$first" ] || return 0
   for shard in $(tr , '\n' <<<"$KB_CLUSTER_COMPONENT_UNDELETED_LIST" | sort); do
     host=$CLUSTER_NAME-$shard-0.$CLUSTER_NAME-$shard-headless.${domain#*.}
     if [ "$host" = "$first" ]; then index=${#shards[@]}; fi
@@ -125,7 +127,7 @@ leave() {
 give_slots_away() { rebalance out --cluster-weight "$(id_of "$(shard_primary)")=0"; }
 
 retire() {
-  [ -n "${KB_CLUSTER_COMPONENT_IS_SCALING_IN:-}" ] || return 0
+  [ "$self" = "$first" ] && [ -n "${KB_CLUSTER_COMPONENT_IS_SCALING_IN:-}" ] || return 0
   give_slots_away
   forget $pods
 }

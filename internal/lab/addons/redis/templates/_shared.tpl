@@ -77,9 +77,9 @@ metadata:
         credentialVarRef: {compDef: {{ $sentinel }}, name: default, optional: true, password: Required}
 {{- end }}
 
-{{/* An action. Takes the root, the container and the function to call. */}}
+{{/* An action. Takes the root, the container, the function to call and, optionally, the pods to run on. */}}
 {{- define "exec" -}}
-exec: {image: "{{ (index . 0).Values.image }}", container: {{ index . 1 }}, command: [bash, /scripts/main.sh, {{ index . 1 }}, {{ index . 2 }}]}
+exec: { {{- range slice . 3 }}targetPodSelector: {{ . }}, {{ end }}image: "{{ (index . 0).Values.image }}", container: {{ index . 1 }}, command: [bash, /scripts/main.sh, {{ index . 1 }}, {{ index . 2 }}]}
 {{- end }}
 
 {{- define "roles" }}

@@ -66,9 +66,11 @@ spec:
       {{ include "exec" (list . "redis-cluster" "role") }}
       periodSeconds: 1
     postProvision:
-      {{ include "exec" (list . "redis-cluster" "provision") }}
+      {{ include "exec" (list . "redis-cluster" "provision" "All") }}
       preCondition: RuntimeReady
-    {{- range $action, $function := dict "preTerminate" "retire" "switchover" "switchover" "memberJoin" "join" "memberLeave" "leave" }}
+    preTerminate:
+      {{ include "exec" (list . "redis-cluster" "retire" "All") }}
+    {{- range $action, $function := dict "switchover" "switchover" "memberJoin" "join" "memberLeave" "leave" }}
     {{ $action }}:
       {{ include "exec" (list $ "redis-cluster" $function) }}
     {{- end }}
