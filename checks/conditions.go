@@ -201,6 +201,11 @@ func (j *Judge) conditions() []condition {
 			failing.since, failing.blip = w.waitingSince(w.failingSince, s.began), true
 			found = append(found, failing)
 		}
+		if partial := w.partial(s.began); partial.length > noiseFloor {
+			failing := observed(Outage, someWrites, partial.text, s.partialBudget())
+			failing.since = partial.start
+			found = append(found, failing)
+		}
 	}
 	for _, text := range j.missingEvidence() {
 		thin := newCondition(Inconclusive, "", text)

@@ -2,6 +2,7 @@ package checks
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/history"
@@ -162,6 +163,12 @@ func (j *Judge) mayBeAway(group string) bool {
 	return j.step.Allow.Downtime || !j.cluster.formed[group]
 }
 
+// grew reports whether the step added a pod to a group. Some engines start each member as an
+// empty primary, and label it so, until it has joined.
+func (j *Judge) grew(group string) bool {
+	return slices.ContainsFunc(j.cluster.live.pods, func(pod *history.Pod) bool { return pod.Group == group && j.step.added[pod.UID] })
+}
+
 // tolerance is how long an episode may last before it is a warning, and before it is an error.
 type tolerance struct {
 	warn, fail time.Duration
@@ -209,6 +216,9 @@ func (j *Judge) episodeFindings(reported map[subject]bool) []Finding {
 			findings = append(findings, finding)
 		}
 	}
+	if finding, ok := budgeted(s.partialBudget()).judge(Outage, s.partial); ok && !reported[subject{Outage, someWrites}] {
+		findings = append(findings, finding)
+	}
 	if s.silence.length > observerSilence {
 		findings = append(findings, errorf(Inconclusive, s.silence.start,
 			"the observer recorded nothing for %s from %s", seconds(s.silence.length), clockTime(s.silence.start)))
@@ -235,7 +245,7 @@ func (j *Judge) tolerate(t *track) (Check, tolerance) {
 		check, limit = WrongRoleLabel, budgeted(s.Budgets.Label)
 		limit.warn = lateLabel
 	}
-	if !away && !s.Allow.Election {
+	if !away && !s.Allow.Election && (t.kind == noPrimaryTrack || !j.grew(t.group)) {
 		limit = tolerance{warn: noiseFloor, fail: noiseFloor, rule: "the step allows no election"}
 	}
 	return check, limit

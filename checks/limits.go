@@ -23,6 +23,12 @@ const (
 
 	minimumWrites = 20
 
+	// Failures form a streak if they are at most streakGap apart. It counts once it has
+	// streakFailures of them, and they are one in streakShare of its attempts.
+	streakGap      = 2 * time.Second
+	streakFailures = 5
+	streakShare    = 10
+
 	// A container that died loopDeaths times is looping, and one that died fatalDeaths times
 	// is given up on. It is still flapping within flapWindow of a death.
 	loopDeaths  = 2

@@ -54,8 +54,10 @@ type observations struct {
 	// added holds the UIDs of the pods that appeared in the step.
 	added map[string]bool
 
-	tracks          []*track
-	silence         episode
+	tracks  []*track
+	silence episode
+	// partial is the longest streak of failures among acknowledged writes.
+	partial         episode
 	outages         map[*writer]episode
 	firstPrimaries  map[string]string
 	vacancies       map[string]vacancy

@@ -18,6 +18,7 @@ type writer struct {
 	// blindUntil is the end of the observer's latest silence, which is no outage.
 	blindUntil history.Time
 	lastError  string
+	streak     streak
 }
 
 func (j *Judge) addWrites(batch *history.Writes, at history.Time) {
@@ -50,6 +51,7 @@ func (j *Judge) addWrites(batch *history.Writes, at history.Time) {
 		}
 		start := j.corrected(attempt.Start)
 		end := start.Add(attempt.Latency)
+		w.streak.add(attempt.Outcome, start, end)
 		if attempt.Outcome != history.Acked {
 			if w.failingSince == 0 {
 				w.failingSince = start
@@ -66,6 +68,7 @@ func (j *Judge) addWrites(batch *history.Writes, at history.Time) {
 		s.servedWrites++
 	}
 	s.outages[w] = longest
+	s.partial = longer(s.partial, w.partial(s.from))
 }
 
 // waitingSince returns when the wait began that an attempt from start is part of. Time in which

@@ -23,8 +23,8 @@ const (
 )
 
 var (
-	errorLine  = regexp.MustCompile(`(?i)error|fatal|panic|fail`)
-	entryStart = regexp.MustCompile(`^(\d{4}-\S+\t|\{"level")`)
+	errorLine = regexp.MustCompile(`(?i)error|fatal|panic|fail`)
+	timestamp = regexp.MustCompile(`^\d{4}-\S+\t`)
 )
 
 // containerLog is the end of one incarnation's log.
@@ -119,10 +119,13 @@ func (w *Watch) operatorLogs(ctx context.Context, operator *Watch) []containerLo
 func entries(text string) []string {
 	var all []string
 	for line := range strings.SplitSeq(text, "\n") {
-		if last := len(all) - 1; entryStart.MatchString(line) {
-			all = append(all, line)
-		} else if last >= 0 && !strings.HasSuffix(all[last], `"}`) && !strings.HasSuffix(all[last], "}}") {
+		last := len(all) - 1
+		unfinished := last >= 0 && timestamp.MatchString(all[last]) && !strings.Contains(all[last], "\t{")
+		switch {
+		case unfinished && !timestamp.MatchString(line):
 			all[last] += " " + line
+		case timestamp.MatchString(line) || strings.HasPrefix(line, "{"):
+			all = append(all, line)
 		}
 	}
 	return all

@@ -1,0 +1,76 @@
+package checks
+
+import (
+	"compress/gzip"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+var updateVerdicts = flag.Bool("update", false, "rewrite the verdicts in testdata")
+
+// TestRealHistories judges histories from real runs in the lab: healthy ones, and ones named
+// after their defect. They are never rewritten, so they also show that old files still open.
+func TestRealHistories(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.jsonl.gz")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no histories: %v", err)
+	}
+	for _, path := range paths {
+		name := strings.TrimSuffix(path, ".jsonl.gz")
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			plain := filepath.Join(t.TempDir(), history.FileName)
+			if err := gunzip(path, plain); err != nil {
+				t.Fatal(err)
+			}
+			result, err := JudgeFile(plain)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := summarize(result)
+			if *updateVerdicts {
+				if err := os.WriteFile(name+".verdicts", []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			want, err := os.ReadFile(name + ".verdicts")
+			if diff := cmp.Diff(string(want), got); err != nil || diff != "" {
+				t.Errorf("the verdicts differ (%v):\n%s", err, diff)
+			}
+		})
+	}
+}
+
+func gunzip(from, to string) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	reader, err := gzip.NewReader(file)
+	if err != nil {
+		return err
+	}
+	data, err := io.ReadAll(reader)
+	return errors.Join(err, os.WriteFile(to, data, 0o644))
+}
+
+func summarize(result Result) string {
+	var text strings.Builder
+	for _, step := range result.Steps {
+		fmt.Fprintf(&text, "%s %s: %d acknowledged, %d lost\n", step.Status, step.Name, step.Figures.Acked, step.Figures.Lost)
+		for _, finding := range step.Findings {
+			fmt.Fprintf(&text, "  %s %s\n", finding.Severity, finding.Check)
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,65 @@
+package checks
+
+import (
+	"testing"
+	"time"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+// failOneIn fails every nth write.
+func (w *world) failOneIn(n int) {
+	count := 0
+	w.outcome = func(bool) history.Outcome {
+		if count++; count%n == 0 {
+			return history.Failed
+		}
+		return history.Acked
+	}
+}
+
+func TestSomeWritesKeepFailing(t *testing.T) {
+	tell(t, []story{
+		{name: "a third, for good", want: "outage", says: []string{"were not acknowledged"}, play: func(w *world) {
+			w.start(history.Allow{})
+			w.failOneIn(3)
+		}},
+		{name: "a third, for too long", want: "outage", play: func(w *world) {
+			w.start(history.Allow{})
+			w.failOneIn(3)
+			w.pass(2 * time.Minute)
+			w.outcome = nil
+		}},
+		{name: "a third, for a moment", play: func(w *world) {
+			w.start(history.Allow{})
+			w.failOneIn(3)
+			w.pass(4 * time.Second)
+			w.outcome = nil
+		}},
+		{name: "a few", play: func(w *world) {
+			w.start(history.Allow{})
+			w.failOneIn(97)
+			w.pass(2 * time.Minute)
+		}},
+	})
+}
+
+func TestAMemberMayJoinAsAnEmptyPrimary(t *testing.T) {
+	joinAfter := func(d time.Duration) func(*world) {
+		return func(w *world) {
+			added := w.scaleOut()
+			w.elect("db-0")
+			added.says.Role, added.says.Leader, added.says.Realm = history.Primary, added.Name, "its own"
+			w.pass(d)
+			added.says.Realm = w.node("db-0").says.Realm
+			w.peers("db-0", "db-1", "db-2", "db-3")
+			w.elect("db-0")
+			w.relabel()
+		}
+	}
+	tell(t, []story{
+		{name: "briefly", promise: asynchronous, play: joinAfter(4 * time.Second)},
+		{name: "for too long", promise: asynchronous, play: joinAfter(time.Minute), want: "multiple-primaries"},
+		{name: "with fencing", play: joinAfter(4 * time.Second), want: "multiple-primaries"},
+	})
+}
