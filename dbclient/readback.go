@@ -77,7 +77,7 @@ type reader struct {
 }
 
 func (r *reader) read(ctx context.Context) history.Copy {
-	r.link = linkTo(r.client.direct(r.member), r.dial)
+	r.link = linkTo(r.client.direct(r.member), r.dial).patient()
 	defer r.link.close()
 	replica := history.Copy{Pod: r.member.Pod, Group: r.member.Group}
 	caughtUp, err := r.awaitMarker(ctx)
@@ -110,7 +110,7 @@ func (r *reader) dial(ctx context.Context, to driver.Endpoint) (driver.Conn, err
 func (r *reader) awaitMarker(ctx context.Context) (caughtUp bool, err error) {
 	for silences := 0; ; {
 		pause := markerPoll
-		err := r.link.try(ctx, probeTimeout, func(ctx context.Context, conn driver.Conn) (err error) {
+		err := r.link.try(ctx, min(patientTimeout, max(probeTimeout, time.Until(r.deadline))), func(ctx context.Context, conn driver.Conn) (err error) {
 			caughtUp, err = r.look(ctx, conn)
 			return err
 		})

@@ -12,9 +12,7 @@ import (
 
 const (
 	stressParallel = 16
-	// stressTimeout is generous because logging in is costly, and the server is under load.
-	stressTimeout = 5 * time.Second
-	// maxStressErrors ends the opening of connections, which could each take stressTimeout.
+	// maxStressErrors ends the opening of connections, which could each take patientTimeout.
 	maxStressErrors = stressParallel
 )
 
@@ -61,7 +59,7 @@ func (c *Client) Stress(ctx context.Context, connections int, hold time.Duration
 				break
 			}
 			tasks.Go(func() error {
-				ctx, cancel := context.WithTimeout(ctx, stressTimeout)
+				ctx, cancel := context.WithTimeout(ctx, patientTimeout)
 				defer cancel()
 				task(ctx, i)
 				return nil
@@ -117,7 +115,7 @@ func (c *Client) openGauges(ctx context.Context) gauges {
 	}
 	var all gauges
 	for _, server := range servers {
-		g := gauge{link: linkTo(server, c.driver.Dial)}
+		g := gauge{link: linkTo(server, c.driver.Dial).patient()}
 		first, ok := g.read(ctx)
 		if !ok {
 			g.link.close()
@@ -134,7 +132,7 @@ func (c *Client) openGauges(ctx context.Context) gauges {
 }
 
 func (g gauge) read(ctx context.Context) (count int, ok bool) {
-	err := g.link.try(ctx, attemptTimeout, func(ctx context.Context, conn driver.Conn) (err error) {
+	err := g.link.try(ctx, patientTimeout, func(ctx context.Context, conn driver.Conn) (err error) {
 		var counter driver.Counter
 		if counter, ok = conn.(driver.Counter); ok {
 			count, err = counter.Connections(ctx)

@@ -50,9 +50,9 @@ func (c *Client) transfer(ctx context.Context) {
 // audit reports a wrong total in a member's copy as an odd entry. Unless the accounts are due,
 // having none is right too.
 func (c *Client) audit(ctx context.Context, member Member, due bool, tally *tally) error {
-	link := linkTo(c.direct(member), c.driver.(driver.Banker).DialBank)
+	link := linkTo(c.direct(member), c.driver.(driver.Banker).DialBank).patient()
 	defer link.close()
-	return link.try(ctx, attemptTimeout, func(ctx context.Context, bank driver.Bank) error {
+	return link.try(ctx, patientTimeout, func(ctx context.Context, bank driver.Bank) error {
 		count, total, err := bank.Audit(ctx, c.ledger())
 		if err == nil && (due || count > 0) && (count != accounts || total != accounts*openingBalance) {
 			tally.addOdd(history.Entry{

@@ -79,7 +79,7 @@ type Component struct {
 type Service struct {
 	// Name follows the cluster's name and a dash. It is empty if clients start from any member.
 	Name string
-	// Component is the one whose account and certificates apply.
+	// Component is the one behind it. One that is not probed takes the data's account and certificates.
 	Component string
 	Port      int
 	// Role is set if the addon makes no such Service by itself, so the Cluster has to ask for one.

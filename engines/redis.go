@@ -42,8 +42,7 @@ func redis() Engine {
 	}
 	proxied := replication
 	proxied.Name, proxied.Components = "replication-twemproxy", []Component{servers, sentinels, proxies}
-	// The proxies take the servers' password.
-	proxied.Service = Service{Name: "redis-twemproxy-twemproxy", Component: "redis", Port: 22121}
+	proxied.Service = Service{Name: "redis-twemproxy-twemproxy", Component: proxies.Name, Port: 22121}
 	// A server's exit leaves its append-only file in the node's cache, so alone it loses nothing.
 	standalone := Topology{Name: "standalone", Driver: "redis", Single: true, Components: []Component{lone}, Service: direct, Connections: 200}
 	return Engine{

@@ -68,6 +68,7 @@ func (d *database) access() (access map[string]observer.Access, ready bool) {
 	for _, p := range d.shape {
 		pods := d.pods(p.Name)
 		if !p.Probed {
+			access[p.Name] = access[d.part("").Name]
 			continue
 		}
 		if len(pods) == 0 {

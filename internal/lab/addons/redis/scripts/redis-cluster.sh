@@ -57,21 +57,59 @@ follow() {
 
 join() { follow "$self" "$(shard_primary)"; }
 
-# Moving slots outlasts an action. The first call starts it, and the operator's retries end when it has.
-rebalance() {
-  local state=/tmp/rebalance-$1
+slots_of() { nodes "$1" | awk '$3 ~ /myself/ { for (i = 9; i <= NF; i++) if ($i !~ /^\[/) { n = split($i, r, "-"); for (s = r[1]; s <= r[n]; s++) print s } }'; }
+
+# Prints the primaries of the other shards that have slots.
+other_primaries() { nodes 127.0.0.1 | awk '$3 ~ /master/ && NF > 8' | hosts | grep -v "\.$domain"; }
+
+pipe() { REDISCLI_AUTH=$REDIS_PASSWORD redis-cli -h "$1" --pipe; }
+
+migrate_keys() {
+  local list='local all = {} for _, s in ipairs(ARGV) do for _, k in ipairs(redis.call("cluster", "getkeysinslot", s, 1000000)) do all[#all + 1] = k end end return all'
+  cli "$1" eval "$list" 0 "${@:3}" | awk -v to="$(address "$2")" 'NF { print "MIGRATE", to, 6379, $0, 0, 5000, "REPLACE AUTH", ENVIRON["REDIS_PASSWORD"] }' | pipe "$1"
+}
+
+# Moves the slots on standard input from pod $1 to pod $2. It takes the same steps as
+# "redis-cli --cluster reshard", but for many slots at once: one at a time takes minutes.
+move() {
+  local from to batch
+  from=$(id_of "$1") to=$(id_of "$2")
+  xargs -r -n 256 | while read -r batch; do
+    printf "CLUSTER SETSLOT %s IMPORTING $from\n" $batch | pipe "$2"
+    printf "CLUSTER SETSLOT %s MIGRATING $to\n" $batch | pipe "$1"
+    migrate_keys "$1" "$2" $batch
+    printf "CLUSTER SETSLOT %s NODE $to\n" $batch | pipe "$2"
+    printf "CLUSTER SETSLOT %s NODE $to\n" $batch | pipe "$1"
+  done
+}
+
+take_slots() {
+  local others=($(other_primaries)) each
+  for each in "${others[@]}"; do
+    slots_of "$each" | tail -n +$((16384 / (${#others[@]} + 1) + 1)) | move "$each" "$first"
+  done
+}
+
+before_giving() { :; }
+
+give_slots() {
+  local others=($(other_primaries)) own each left
+  before_giving
+  own=$(shard_primary) left=${#others[@]}
+  for each in "${others[@]}"; do
+    slots_of "$own" | awk -v shares=$((left--)) '{ all[NR] = $0 } END { for (i = 1; i <= NR / shares; i++) print all[i] }' | move "$own" "$each"
+  done
+}
+
+# Moving slots outlasts an action. The first call starts function $1, and the operator's retries
+# end when it has.
+in_background() {
+  local state=/tmp/$1
   if [ ! -e "$state" ]; then
-    echo running >"$state"
-    (
-      if REDISCLI_AUTH=$REDIS_PASSWORD redis-cli --cluster rebalance 127.0.0.1:6379 --cluster-pipeline 100 "${@:2}"; then
-        echo done >"$state"
-      else
-        REDISCLI_AUTH=$REDIS_PASSWORD redis-cli --cluster fix 127.0.0.1:6379 --cluster-yes || true
-        rm "$state"
-      fi
-    ) &>/tmp/rebalance.log &
+    touch "$state"
+    { bash /scripts/main.sh "$component" "$1" && echo done >"$state" || rm "$state"; } &>"$state.log" &
   fi
-  within 3 grep -qs done "$state" || { echo "slots are still moving" >&2 && return 1; }
+  within 3 grep -qs done "$state" || { echo "slots are still moving: $(tail -n 1 "$state.log")" >&2 && return 1; }
 }
 
 # This and retire keep state between retries, so they run on every pod and only the first acts.
@@ -94,7 +132,7 @@ provision() {
   for each in $pods; do [ "$each" = "$first" ] || follow "$each" "$first"; done
   if [ -e /tmp/added ]; then
     within 15 settled
-    rebalance in --cluster-use-empty-masters
+    in_background take_slots
   fi
 }
 
@@ -125,11 +163,9 @@ leave() {
   cli 127.0.0.1 cluster reset
 }
 
-give_slots_away() { rebalance out --cluster-weight "$(id_of "$(shard_primary)")=0"; }
-
 retire() {
   [ "$self" = "$first" ] && [ -n "${KB_CLUSTER_COMPONENT_IS_SCALING_IN:-}" ] || return 0
-  give_slots_away
+  in_background give_slots
   forget $pods
 }
 
