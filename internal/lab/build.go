@@ -59,8 +59,8 @@ func Prepare(ctx context.Context, log *progress.Log, version string, addons []st
 		SnapshotCRDs:  filepath.Join(snapshots, "config/crd"),
 		// No step takes a backup, and without that controller the lab fits one node of two cores.
 		OperatorValues: []string{"image.tag=" + version, "dataProtection.enabled=false", "addonController.enabled=false"},
-		AddonCharts: charts,
-		system:      dirs[0], node: dirs[1], kubernetesImages: dirs[2],
+		AddonCharts:    charts,
+		system:         dirs[0], node: dirs[1], kubernetesImages: dirs[2],
 	}
 	for _, dir := range dirs[firstWorkload:] {
 		build.Images = append(build.Images, archives(dir)...)

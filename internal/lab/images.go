@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/command"
@@ -28,28 +27,8 @@ const (
 	imageRecipe = "1"
 )
 
-var libraryPath = regexp.MustCompile(`/\S+`)
-
 // debian is the folder of a Debian system, from which images take programs.
 type debian string
-
-// withLibraries returns the files that a dynamically linked program needs, itself included.
-func (d debian) withLibraries(ctx context.Context, program string) (map[string]string, error) {
-	libraries, err := command.Output(exec.CommandContext(ctx, "chroot", string(d), "ldd", program))
-	if err != nil {
-		return nil, err
-	}
-	found := map[string]string{}
-	for _, path := range append(libraryPath.FindAllString(libraries, -1), program) {
-		// Links are resolved inside the tree, where an absolute one means something else.
-		resolved, err := command.Output(exec.CommandContext(ctx, "chroot", string(d), "realpath", path))
-		if err != nil {
-			return nil, err
-		}
-		found[path] = filepath.Join(string(d), resolved)
-	}
-	return found, nil
-}
 
 // shellImage returns an image with busybox, bash and the given files.
 func (d debian) shellImage(ctx context.Context, name string, files map[string]string) (image.Spec, error) {
@@ -84,10 +63,11 @@ func kubernetesImages() part {
 	return newPart("kubernetes-images", "", []string{imageRecipe}, needs, func(ctx context.Context, dir string, needed []string) error {
 		system, bin, etcd := debian(needed[0]), needed[1]+"/bin/", needed[2]
 		// conda-forge's servers need the dynamic loader, and kube-proxy needs nft as well.
-		nft, err := system.withLibraries(ctx, "/usr/sbin/nft")
+		nft, err := image.Libraries(ctx, string(system), "/usr/sbin/nft")
 		if err != nil {
 			return err
 		}
+		nft["/usr/sbin/nft"] = string(system) + "/usr/sbin/nft"
 		server := func(program string) image.Spec {
 			files := maps.Clone(nft)
 			files["/usr/local/bin/"+program] = bin + program

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -69,9 +70,11 @@ func withOwnImage(ctx context.Context, log *progress.Log, binary, arch string, u
 			return err
 		}
 	}
-	if !runsOn(binary, arch) {
-		return fmt.Errorf("%s is not a static program for linux/%s", binary, arch)
+	files, err := needs(ctx, binary, arch)
+	if err != nil {
+		return err
 	}
+	files["/shakedown"] = binary
 	file, err := os.Open(binary)
 	if err != nil {
 		return err
@@ -83,26 +86,35 @@ func withOwnImage(ctx context.Context, log *progress.Log, binary, arch string, u
 	}
 	return use(image.Spec{
 		Name: fmt.Sprintf("shakedown.local/shakedown:%.8x", hash.Sum(nil)), Arch: arch, User: "65532:65532",
-		Files: map[string]string{"/shakedown": binary}, Entrypoint: []string{"/shakedown"},
+		Files: files, Entrypoint: []string{"/shakedown"},
 	})
 }
 
-// runsOn reports whether a program needs nothing but a Linux kernel of the given architecture.
-func runsOn(binary, arch string) bool {
+// needs returns the files that a program needs beside it on Linux of the given architecture, or
+// an error if it cannot run there. A plain "go install" links against this machine's C library.
+func needs(ctx context.Context, binary, arch string) (map[string]string, error) {
+	unfit := fmt.Errorf("%s is not a static program for linux/%s", binary, arch)
 	file, err := elf.Open(binary)
 	if err != nil {
-		return false
+		return nil, unfit
 	}
 	defer file.Close()
-	return file.Machine == machines[arch] && !slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+	dynamic := slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+	switch {
+	case file.Machine != machines[arch] || dynamic && runtime.GOOS+"/"+runtime.GOARCH != "linux/"+arch:
+		return nil, unfit
+	case dynamic:
+		return image.Libraries(ctx, "/", binary)
+	}
+	return map[string]string{}, nil
 }
 
-// linuxBinary returns this very program if the nodes can run it. On another system, with cgo,
-// or inside a test binary, it compiles one: from this release's source, or else the checkout's.
+// linuxBinary returns this very program if the nodes can run it. On another system, or
+// inside a test binary, it compiles one: from this release's source, or else the checkout's.
 func linuxBinary(ctx context.Context, log *progress.Log, arch string) (string, error) {
 	self, err := os.Executable()
 	info, ok := debug.ReadBuildInfo()
-	if err == nil && ok && info.Path == mainPackage && runsOn(self, arch) {
+	if err == nil && ok && info.Path == mainPackage && runtime.GOOS == "linux" && runtime.GOARCH == arch {
 		return self, nil
 	}
 	dir, err := cache.Dir("linux-" + arch)

@@ -29,7 +29,7 @@ const (
 // turn is one step being taken, for itself or to prepare for another.
 type turn struct {
 	step
-	scenario.Step
+	asked     scenario.Step
 	row       int
 	preparing bool
 }
@@ -38,8 +38,8 @@ type turn struct {
 func (r *Runner) runRow(ctx context.Context, row int) {
 	planned := r.Scenario.Steps[row]
 	own, _ := find(planned.Name)
-	if r.prepare(ctx, turn{step: own, Step: planned, row: row}) {
-		r.take(ctx, turn{step: own, Step: planned, row: row})
+	if t := (turn{step: own, asked: planned, row: row}); r.prepare(ctx, t) {
+		r.take(ctx, t)
 	}
 	verdict := r.verdict(row)
 	r.report(verdict)
@@ -51,13 +51,13 @@ func (r *Runner) runRow(ctx context.Context, row int) {
 // prepare takes the steps that have to come first, and reports whether the turn can follow.
 func (r *Runner) prepare(ctx context.Context, t turn) bool {
 	if t.unfit != nil {
-		if why := t.unfit(r.topology, t.Params); why != "" {
+		if why := t.unfit(r.topology, t.asked.Params); why != "" {
 			r.skip(t.row, history.Skip{Reason: why})
 			return false
 		}
 	}
 	for {
-		need := t.need(r.db, t.Params)
+		need := t.need(r.db, t.asked.Params)
 		if need == "" {
 			return true
 		}
@@ -66,8 +66,8 @@ func (r *Runner) prepare(ctx context.Context, t turn) bool {
 			return false
 		}
 		first, _ := find(need)
-		params := scenario.Params{Component: t.Params.Component, By: t.Params.By}
-		if !r.take(ctx, turn{step: first, Step: scenario.Step{Name: need, Params: params}, row: t.row, preparing: true}) {
+		params := scenario.Params{Component: t.asked.Params.Component, By: t.asked.Params.By}
+		if !r.take(ctx, turn{step: first, asked: scenario.Step{Name: need, Params: params}, row: t.row, preparing: true}) {
 			return false
 		}
 	}
@@ -95,16 +95,16 @@ func (r *Runner) report(verdict checks.Verdict) {
 // an error it saves the evidence and gives the cluster up.
 func (r *Runner) take(ctx context.Context, t turn) bool {
 	begin := history.Begin{Row: t.row, Fault: t.fault}
-	act, err := t.plan(r, t.Params)
+	act, err := t.plan(r, t.asked.Params)
 	if skipped, ok := errors.AsType[skip](err); ok {
 		r.skip(t.row, history.Skip(skipped))
 		return false
 	}
 	if t.preparing {
-		begin.Preparation = t.Step.Name
+		begin.Preparation = t.Name
 	}
 	if err == nil {
-		begin.Goal, begin.Allow, begin.Budgets = r.db.goal(), act.allow, r.budgets(t.Budgets, act)
+		begin.Goal, begin.Allow, begin.Budgets = r.db.goal(), act.allow, r.budgets(t.asked.Budgets, act)
 	}
 	r.record(history.Event{Begin: &begin})
 
@@ -129,7 +129,7 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 
 	failed := r.failed(t.row)
 	if failed {
-		r.failures[t.Step.Name] = true
+		r.failures[t.Name] = true
 		r.saveEvidence(ctx, end.Evidence)
 	}
 	if failed || r.db.state == history.Gone {
@@ -211,7 +211,7 @@ func (r *Runner) settle(ctx context.Context, t turn, act action, acted history.A
 			return standing, nil
 		}
 		if len(standing.Waiting) > 0 {
-			r.log.Status(fmt.Sprintf("%s (%d/%d), %d writes: %s", t.Step.Name, t.row+1, len(r.Scenario.Steps), standing.Acked, standing.Waiting[0]))
+			r.log.Status(fmt.Sprintf("%s (%d/%d), %d writes: %s", t.Name, t.row+1, len(r.Scenario.Steps), standing.Acked, standing.Waiting[0]))
 		}
 		select {
 		case <-ctx.Done():

@@ -72,14 +72,14 @@ migrate_keys() {
 # Moves the slots on standard input from pod $1 to pod $2. It takes the same steps as
 # "redis-cli --cluster reshard", but for many slots at once: one at a time takes minutes.
 move() {
-  local from to batch
+  local from to bystanders batch each
   from=$(id_of "$1") to=$(id_of "$2")
+  bystanders=$(other_primaries | grep -vx -e "$1" -e "$2") || true
   xargs -r -n 256 | while read -r batch; do
     printf "CLUSTER SETSLOT %s IMPORTING $from\n" $batch | pipe "$2"
     printf "CLUSTER SETSLOT %s MIGRATING $to\n" $batch | pipe "$1"
     migrate_keys "$1" "$2" $batch
-    printf "CLUSTER SETSLOT %s NODE $to\n" $batch | pipe "$2"
-    printf "CLUSTER SETSLOT %s NODE $to\n" $batch | pipe "$1"
+    for each in "$2" "$1" $bystanders; do printf "CLUSTER SETSLOT %s NODE $to\n" $batch | pipe "$each"; done
   done
 }
 
@@ -163,9 +163,19 @@ leave() {
   cli 127.0.0.1 cluster reset
 }
 
+# Succeeds once no node takes this shard to have slots. One that did would lose them with it.
+all_know_it_is_empty() {
+  local host theirs
+  for host in $(nodes 127.0.0.1 | hosts); do
+    theirs=$(nodes "$host") || return 1
+    [ -z "$(awk 'NF > 8' <<<"$theirs" | hosts | grep "\.$domain")" ] || return 1
+  done
+}
+
 retire() {
   [ "$self" = "$first" ] && [ -n "${KB_CLUSTER_COMPONENT_IS_SCALING_IN:-}" ] || return 0
   in_background give_slots
+  within 15 all_know_it_is_empty
   forget $pods
 }
 
