@@ -74,6 +74,12 @@ rules:
   - get
   - delete
 - apiGroups:
+  - apps
+  resources:
+  - deployments
+  verbs:
+  - list
+- apiGroups:
   - discovery.k8s.io
   resources:
   - endpointslices

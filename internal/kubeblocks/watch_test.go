@@ -19,6 +19,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	dynamicfake "k8s.io/client-go/dynamic/fake"
+	"k8s.io/client-go/features"
+	featurestesting "k8s.io/client-go/features/testing"
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/shakedown/shakedown/history"
@@ -40,6 +42,8 @@ type watched struct {
 
 func watchFake(t *testing.T, typed []runtime.Object, untyped ...runtime.Object) *watched {
 	t.Helper()
+	// The fakes cannot stream a list through a watch.
+	featurestesting.SetFeatureDuringTest(t, features.WatchListClient, false)
 	lists := map[schema.GroupVersionResource]string{}
 	for _, kind := range append(ownedKinds(), clusters) {
 		lists[kind] = "List"
