@@ -97,7 +97,8 @@ give_slots() {
   before_giving
   own=$(shard_primary) left=${#others[@]}
   for each in "${others[@]}"; do
-    slots_of "$own" | awk -v shares=$((left--)) '{ all[NR] = $0 } END { for (i = 1; i <= NR / shares; i++) print all[i] }' | move "$own" "$each"
+    slots_of "$own" | awk -v shares="$left" '{ all[NR] = $0 } END { for (i = 1; i <= NR / shares; i++) print all[i] }' | move "$own" "$each"
+    left=$((left - 1))
   done
 }
 
