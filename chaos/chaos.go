@@ -1,12 +1,15 @@
-// Package chaos holds the faults. Each is injected into one container's pod, and proves from
-// outside that it struck: the status of the command that injected it proves nothing.
+// Package chaos holds the faults. Each proves by a measurement that it struck: the status of the
+// command that injected it proves nothing. One that lasts ends by itself if the harness dies.
 package chaos
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/history"
@@ -17,6 +20,8 @@ import (
 type Victim struct {
 	Pod       *corev1.Pod
 	Container string
+	// Claim is the name of its data volume's claim, if it has one.
+	Claim string
 }
 
 // Fault is one way to hurt a pod.
@@ -26,6 +31,12 @@ type Fault interface {
 	// Prove looks at the pod that now has the victim's name, which is nil if none does.
 	Prove(victim Victim, now *corev1.Pod) history.Proof
 }
+
+// End ends a fault that lasts, and returns what was measured. It may be called again.
+type End func(context.Context) (history.Proof, error)
+
+// ErrUnavailable marks the error of a fault that the cluster does not allow, or cannot take safely.
+var ErrUnavailable = errors.New("this cluster cannot take the fault")
 
 // Terminate sends SIGTERM to the container's process 1, from inside.
 type Terminate struct{}
@@ -66,13 +77,21 @@ func status(pod *corev1.Pod, container string) corev1.ContainerStatus {
 	return corev1.ContainerStatus{}
 }
 
-// DeletePod deletes the pod, with its own grace period.
-type DeletePod struct{}
+// DeletePod deletes the pod, with its own grace period or with none.
+type DeletePod struct{ AtOnce bool }
 
 // Inject implements Fault.
-func (DeletePod) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
-	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(victim.Pod.UID))}
-	return "delete pod " + victim.Pod.Name, client.CoreV1().Pods(victim.Pod.Namespace).Delete(ctx, victim.Pod.Name, options)
+func (d DeletePod) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
+	what, options := "delete pod "+victim.Pod.Name, victim.only()
+	if d.AtOnce {
+		what, options.GracePeriodSeconds = what+" with no grace period", new(int64(0))
+	}
+	return what, client.CoreV1().Pods(victim.Pod.Namespace).Delete(ctx, victim.Pod.Name, options)
+}
+
+// only keeps a deletion from striking a later pod of the same name.
+func (v Victim) only() metav1.DeleteOptions {
+	return metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(v.Pod.UID))}
 }
 
 // Prove implements Fault.
@@ -81,4 +100,17 @@ func (DeletePod) Prove(victim Victim, now *corev1.Pod) history.Proof {
 		return history.Proof{Text: "pod " + victim.Pod.Name + " has not been replaced"}
 	}
 	return history.Proof{Holds: true, Text: fmt.Sprintf("pod %s was replaced, UID %.8s by %.8s", now.Name, victim.Pod.UID, now.UID)}
+}
+
+// Evict removes the pod as a drain does, which a disruption budget may refuse.
+type Evict struct{ DeletePod }
+
+// Inject implements Fault.
+func (Evict) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: victim.Pod.Name}, DeleteOptions: new(victim.only())}
+	err := client.CoreV1().Pods(victim.Pod.Namespace).EvictV1(ctx, eviction)
+	if apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
+		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	return "evict pod " + victim.Pod.Name, err
 }

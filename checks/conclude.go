@@ -18,7 +18,7 @@ type outcome struct {
 // conclude judges the open step as if it ended now. It changes nothing.
 func (j *Judge) conclude(end history.End, now history.Time, registers []Finding) outcome {
 	s := j.step
-	findings := slices.Concat(s.dataFindings, j.lateFailures(), registers, s.unexpectedRestarts())
+	findings := slices.Concat(s.dataFindings, j.lateFailures(), registers, s.unexpectedRestarts(), j.splitBrains())
 	var standing []condition
 	switch settled, conditions := j.settled(now); {
 	case end.Refused != "":

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -122,7 +123,7 @@ func (j *Judge) observe() {
 		if g.contested() {
 			contested = g.describeClaims()
 		}
-		leaderless := c.leaderless(g, len(groups) > 1)
+		leaderless := cmp.Or(c.leaderless(g, len(groups) > 1), s.unreplaced(g))
 		s.mark(multiplePrimariesTrack, g.name, contested, c.heard)
 		s.mark(noPrimaryTrack, g.name, leaderless, c.heard)
 		if g.primary != nil {
@@ -240,7 +241,11 @@ func (j *Judge) tolerate(t *track) (Check, tolerance) {
 	case t.kind == multiplePrimariesTrack && j.run.Promise.Fencing:
 		return MultiplePrimaries, tolerance{warn: noiseFloor, fail: noiseFloor, rule: "the engine promises fencing"}
 	case t.kind == multiplePrimariesTrack:
-		check = MultiplePrimaries
+		// Without fencing, a primary cannot learn that it is deposed until the fault ends.
+		check, limit.fail = MultiplePrimaries, limit.fail+s.deposedFor(j.now)
+	case t.kind == wrongRoleTrack && s.Allow.Operator && s.healed != 0:
+		// Labels have their budget from the end of the fault, as a condition of settling.
+		return WrongRoleLabel, tolerance{warn: lateLabel, fail: t.longest.length + lateLabel, rule: "the operator was away"}
 	case t.kind == wrongRoleTrack:
 		check, limit = WrongRoleLabel, budgeted(s.Budgets.Label)
 		limit.warn = lateLabel

@@ -19,6 +19,7 @@ type step struct {
 
 	// A step may act more than once, as when it injects a fault and heals it.
 	firstActed, lastActed history.Time
+	healed                history.Time
 	requests              []string
 	generation            int64
 
@@ -70,6 +71,8 @@ type observations struct {
 	comparedInFull  bool
 	dataFindings    []Finding
 	failedButStored spans
+	// reigns holds what each member acknowledged directly while it called itself primary.
+	reigns []reign
 }
 
 func newStep(from history.Time) *step {
@@ -111,7 +114,7 @@ func (j *Judge) end(end history.End, at history.Time) {
 	if end.Skip != nil {
 		// A skipped step judges nothing, so what was seen meanwhile is left for the next.
 		j.rows[s.Row].add(s.Begin, outcome{start: s.began, end: at, End: end})
-		s.open = false
+		s.open, s.firstActed, s.lastActed, s.healed = false, 0, 0, 0
 		return
 	}
 	registers := j.checkRegisters()
@@ -137,6 +140,9 @@ func (j *Judge) stepName() string {
 func (s *step) act(acted history.Acted, at history.Time) {
 	if s.firstActed == 0 {
 		s.firstActed = at
+	}
+	if acted.Heals {
+		s.healed = at
 	}
 	if acted.Request != "" {
 		s.requests = append(s.requests, acted.Request)

@@ -47,6 +47,7 @@ func (j *Judge) addWrites(batch *history.Writes, at history.Time) {
 			s.counts.Unknown++
 		}
 		if batch.Direct != "" {
+			j.addDirect(batch.Direct, attempt)
 			continue
 		}
 		start := j.corrected(attempt.Start)

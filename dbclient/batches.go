@@ -35,6 +35,15 @@ func (b *batches) endWrite(write history.Write, fresh bool, problem string) {
 	}
 }
 
+// endDirect records a write to one member at once. There are few of those.
+func (b *batches) endDirect(write history.Write, pod, problem string) {
+	b.recording.Lock()
+	defer b.recording.Unlock()
+	now := history.Now()
+	write.Latency = now.Sub(write.Start)
+	b.record(history.Event{At: now, Writes: &history.Writes{Direct: pod, Attempts: history.Attempts{write}, Error: problem}})
+}
+
 func (b *batches) endOp(op history.RegisterOp) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

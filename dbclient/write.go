@@ -13,6 +13,7 @@ import (
 const (
 	keptWriters = 4
 	freshRate   = 5
+	directRate  = 5
 )
 
 // Load is the shape of a data loop.
@@ -80,15 +81,32 @@ func (c *Client) dialWriter(ctx context.Context, to driver.Endpoint) (driver.Wri
 	return c.driver.Dial(ctx, to)
 }
 
+// WriteDirect writes to one member by its own address until ctx ends, as a client would that
+// never learns of a failover.
+func (c *Client) WriteDirect(ctx context.Context, member Member) {
+	link := linkTo(c.direct(member), func(ctx context.Context, to driver.Endpoint) (driver.Writer, error) { return c.driver.Dial(ctx, to) })
+	defer link.close()
+	pace(ctx, time.Second/directRate, func() error {
+		write, problem, err := c.put(context.WithoutCancel(ctx), link)
+		c.batches.endDirect(write, member.Pod, problem)
+		return err
+	})
+}
+
 func (c *Client) attempt(ctx context.Context, link *link[driver.Writer], fresh bool) error {
+	write, problem, err := c.put(ctx, link)
+	c.batches.endWrite(write, fresh, problem)
+	return err
+}
+
+// put makes one attempt with the next number. Whoever records it sets its latency.
+func (c *Client) put(ctx context.Context, link *link[driver.Writer]) (write history.Write, problem string, err error) {
 	n, start := c.issued.Add(1)-1, history.Now()
-	err := link.try(ctx, attemptTimeout, func(ctx context.Context, conn driver.Writer) error {
+	err = link.try(ctx, attemptTimeout, func(ctx context.Context, conn driver.Writer) error {
 		return conn.Put(ctx, c.target.Keys.Key(n), c.target.Keys.Value(n))
 	})
-	var problem string
 	if err != nil {
 		problem = c.describe(err)
 	}
-	c.batches.endWrite(history.Write{Number: n, Start: start, Outcome: driver.Outcome(err)}, fresh, problem)
-	return err
+	return history.Write{Number: n, Start: start, Outcome: driver.Outcome(err)}, problem, err
 }

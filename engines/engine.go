@@ -43,6 +43,8 @@ type Topology struct {
 	Driver    string
 	Transfers bool
 	Promise   history.Promise
+	// Survival says which losses it serves through.
+	Survival Survival
 	// Failover is how long the official addon takes to notice a dead primary and replace it.
 	Failover time.Duration
 	// Components lists the one that holds the data first.
@@ -52,6 +54,8 @@ type Topology struct {
 	Connections int
 	// Steps are what the lifecycle suite runs besides the steps of every engine.
 	Steps []Step
+	// Faults are the like for the faults suite.
+	Faults []Step
 }
 
 // Step names a step, and the component that it acts on if that is not the one with the data.

@@ -11,7 +11,8 @@ func etcd() Engine {
 		Name: "etcd", Title: "Etcd", TestType: 15, Addon: "etcd",
 		Topologies: []Topology{{
 			Name: "cluster", Driver: "etcd",
-			Promise: history.Promise{Fencing: true, Linearizable: true},
+			Promise:  history.Promise{Fencing: true, Linearizable: true},
+			Survival: Survival{Arbiter: Members},
 			// A follower stands for election after one to two election timeouts of a second.
 			Failover: 2 * time.Second,
 			Components: []Component{{

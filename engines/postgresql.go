@@ -14,7 +14,8 @@ const strictSetup = `curl -fsS -o /dev/null -X PATCH -d '{"synchronous_mode": tr
 func postgreSQL() Engine {
 	async := Topology{
 		Name: "replication", Driver: "postgresql", Transfers: true,
-		Promise: history.Promise{ReplicationLag: asyncLag, Fencing: true},
+		Promise:  history.Promise{ReplicationLag: asyncLag, Fencing: true},
+		Survival: Survival{Writers: 1, Arbiter: APIServer},
 		// Patroni's leader key lives for 30 s.
 		Failover: 30 * time.Second,
 		Components: []Component{{
@@ -26,10 +27,11 @@ func postgreSQL() Engine {
 		// The official addon derives max_connections from the memory limit, and allows few at ours.
 		Connections: 25,
 		Steps:       []Step{{Name: "forced-failover"}},
+		Faults:      []Step{{Name: "io-fault"}, {Name: "io-mistake"}, {Name: "io-attr-override"}},
 	}
 	strict := async
 	strict.Name, strict.Base, strict.Setup = "replication-strict", async.Name, strictSetup
-	strict.Promise = history.Promise{Fencing: true}
+	strict.Promise, strict.Survival.Writers = history.Promise{Fencing: true}, 2
 	return Engine{
 		Name: "postgresql", Title: "Postgresql", TestType: 2, Addon: "postgresql", ClusterDefinition: "postgresql",
 		Topologies: []Topology{async, strict},

@@ -35,10 +35,12 @@ func redis() Engine {
 	direct := Service{Name: "redis-redis", Component: "redis", Port: 6379}
 	replication := Topology{
 		Name: "replication", Driver: "redis", Promise: history.Promise{ReplicationLag: asyncLag},
+		Survival: Survival{Writers: 1, Arbiter: Monitors},
 		// The sentinels wait 20 s before they take a primary to be down.
 		Failover:   20 * time.Second,
 		Components: []Component{servers, sentinels}, Service: direct, Connections: 200,
-		Steps: []Step{{Name: "forced-failover"}, {Name: "sentinel-scale-out"}, {Name: "delete-pod", Component: sentinels.Name}},
+		Steps:  []Step{{Name: "forced-failover"}, {Name: "sentinel-scale-out"}, {Name: "delete-pod", Component: sentinels.Name}},
+		Faults: []Step{{Name: "sigkill", Component: sentinels.Name}},
 	}
 	proxied := replication
 	proxied.Name, proxied.Components = "replication-twemproxy", []Component{servers, sentinels, proxies}
@@ -58,6 +60,7 @@ func redisCluster() Engine {
 		Name: "redis-cluster", Title: "Redis Cluster", TestType: 48, Addon: "redis", ClusterDefinition: "redis",
 		Topologies: []Topology{{
 			Name: "cluster", Driver: "redis-cluster", Promise: history.Promise{ReplicationLag: asyncLag},
+			Survival: Survival{Writers: 1, Arbiter: Primaries},
 			// The node timeout is 5 s. It may take half as long again to be noticed, and a vote follows.
 			Failover:   10 * time.Second,
 			Components: []Component{shards}, Service: Service{Component: shards.Name, Port: 6379}, Connections: 200,

@@ -119,6 +119,8 @@ type Allow struct {
 	Downtime bool `json:"downtime,omitempty"`
 	// Operator lets the operator's pods restart.
 	Operator bool `json:"operator,omitempty"`
+	// Deposed lists the primaries that a held fault cuts off, and that other members have to replace.
+	Deposed []string `json:"deposed,omitempty"`
 }
 
 // Budgets are the time limits of one step, already scaled.
@@ -146,6 +148,8 @@ type Acted struct {
 	// Generation is the Cluster's generation after a direct change to it. The operator's
 	// claims about an older one do not count.
 	Generation int64 `json:"generation,omitempty"`
+	// Heals is set if this ends a fault that was held.
+	Heals bool `json:"heals,omitempty"`
 }
 
 // Proof is the latest look at a step's effect from outside.

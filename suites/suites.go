@@ -5,9 +5,9 @@ package suites
 import (
 	"cmp"
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/shakedown/shakedown/engines"
@@ -29,6 +29,7 @@ type Suite struct {
 func All() []Suite {
 	return []Suite{
 		{"lifecycle", "Every everyday operation and failover, on one cluster", lifecycle},
+		{"faults", "Process, pod, network, disk, node and operator faults", faults},
 		{"regressions", "Failures that users have reported, each on a cluster of its own", regressions},
 	}
 }
@@ -49,12 +50,29 @@ func lifecycle(engine engines.Engine, topology *engines.Topology) ([]scenario.Sc
 	if topology == nil {
 		topology = &engine.Topologies[0]
 	}
-	early, badEarly := steps.Named("create", "connect", "volume-expansion", "switchover", "vertical-scaling", "kill-1", "scale-out", "scale-in", "connection-stress")
-	late, badLate := steps.Named("stop", "start", "delete-pod", "restart", "update-policy", "delete")
-	for _, own := range topology.Steps {
-		early = append(early, scenario.Step{Name: own.Name, Params: scenario.Params{Component: own.Component}})
+	return []scenario.Scenario{{Engine: engine.Name, Topology: topology.Name, Steps: slices.Concat(
+		plain("create", "connect", "volume-expansion", "switchover", "vertical-scaling", "kill-1", "scale-out", "scale-in", "connection-stress"),
+		own(topology.Steps),
+		plain("stop", "start", "delete-pod", "restart", "update-policy", "delete"),
+	)}}, nil
+}
+
+// plain returns steps with their default parameters.
+func plain(names ...string) []scenario.Step {
+	var list []scenario.Step
+	for _, name := range names {
+		list = append(list, scenario.Step{Name: name})
 	}
-	return []scenario.Scenario{{Engine: engine.Name, Topology: topology.Name, Steps: append(early, late...)}}, errors.Join(badEarly, badLate)
+	return list
+}
+
+// own returns the steps that a topology adds to a suite.
+func own(added []engines.Step) []scenario.Step {
+	var list []scenario.Step
+	for _, step := range added {
+		list = append(list, scenario.Step{Name: step.Name, Params: scenario.Params{Component: step.Component}})
+	}
+	return list
 }
 
 func regressions(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {

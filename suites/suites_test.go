@@ -64,6 +64,9 @@ func TestEveryDefectHasAScenarioWithItsStep(t *testing.T) {
 			t.Fatal(err)
 		}
 		scenarios, err := lifecycle(engine, &topology)
+		if defect.Fault {
+			scenarios, err = faults(engine, &topology)
+		}
 		if defect.Scenario != "" {
 			scenarios, err = regressions(engine, nil)
 		}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/shakedown/shakedown/internal/agent"
 	"github.com/shakedown/shakedown/internal/launch"
 	"github.com/shakedown/shakedown/internal/observer"
 	"github.com/shakedown/shakedown/internal/provisioner"
@@ -25,6 +26,11 @@ func internalCommand() *cobra.Command {
 		Use: "observer SPOOL", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return broken(observer.Serve(cmd.Context(), fmt.Sprintf("127.0.0.1:%d", observer.Port), args[0]))
+		},
+	}, &cobra.Command{
+		Use: "agent ROLE ORDER", Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return broken(agent.Main(cmd.Context(), args[0], args[1]))
 		},
 	}, &cobra.Command{
 		Use: "provisioner NODE", Args: cobra.ExactArgs(1),

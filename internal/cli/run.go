@@ -72,6 +72,7 @@ func (o *runOptions) flags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.defect, "defect", "", "plant the defect with this `NAME`, in the lab")
 	addressFlags(flags, &o.stack.Existing)
 	flags.BoolVar(&o.stack.Consent, "allow-install", false, "allow cluster-wide installs on an existing cluster")
+	flags.BoolVar(&o.Disrupt, "allow-disruption", false, "allow faults in the nodes and the operator of an existing cluster")
 	flags.StringVar(&o.stack.Image, "image", "", "Shakedown's own `IMAGE`, for a cluster that has to pull it (see push-image)")
 	stackFlags(flags, &o.stack)
 }

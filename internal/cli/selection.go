@@ -218,6 +218,10 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 			if known = append(known, cmp.Or(one.Name, "no named ones")); only != "" && !strings.EqualFold(only, one.Name) {
 				continue
 			}
+			if len(s.steps) > 0 && only == "" && one.Name != "" && scenarios[0].Name == "" {
+				// The steps replace those of the suite's main scenario.
+				continue
+			}
 			if one.Steps, err = s.narrow(one); err != nil {
 				return nil, err
 			}

@@ -73,6 +73,7 @@ func KindConfig(nameOrPath string) (*v1alpha4.Cluster, error) {
 
 // Kind is a kind cluster, whether or not it exists yet.
 type Kind struct {
+	Runtime  Runtime
 	name     string
 	provider *kind.Provider
 }
@@ -80,9 +81,9 @@ type Kind struct {
 // NewKind names a cluster on a container engine.
 func NewKind(name string, runtime Runtime) Kind {
 	if runtime == Podman {
-		return Kind{name, kind.NewProvider(kind.ProviderWithPodman())}
+		return Kind{runtime, name, kind.NewProvider(kind.ProviderWithPodman())}
 	}
-	return Kind{name, kind.NewProvider(kind.ProviderWithDocker())}
+	return Kind{runtime, name, kind.NewProvider(kind.ProviderWithDocker())}
 }
 
 // Create makes the cluster and writes its kubeconfig to the given path, and nowhere else.

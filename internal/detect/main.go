@@ -128,6 +128,9 @@ func (t *trial) run(ctx context.Context) (err error) {
 		if d.Topology != "" {
 			args = append(args, "--topology", d.Topology)
 		}
+		if d.Fault {
+			args = append(args, "--steps", d.Step)
+		}
 		if d.Scenario != "" {
 			args = append(args, "--suite", "regressions/"+d.Scenario)
 		}

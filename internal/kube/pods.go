@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/tools/remotecommand"
 	"k8s.io/client-go/util/exec"
@@ -19,6 +22,7 @@ import (
 
 const (
 	execTimeout = 20 * time.Second
+	podStartup  = 5 * time.Minute
 	logLines    = 2000
 	logBytes    = 2 << 20
 )
@@ -32,29 +36,71 @@ type Container struct {
 func (c *Client) Exec(ctx context.Context, in Container, command ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, execTimeout)
 	defer cancel()
+	var stdout bytes.Buffer
+	if err := c.Stream(ctx, in, nil, &stdout, command...); err != nil {
+		return "", err
+	}
+	return strings.TrimSpace(stdout.String()), nil
+}
+
+// Stream runs a command in a container for as long as it takes. stdin may be nil.
+func (c *Client) Stream(ctx context.Context, in Container, stdin io.Reader, stdout io.Writer, command ...string) error {
+	options := &corev1.PodExecOptions{Container: in.Name, Command: command, Stdin: stdin != nil, Stdout: true, Stderr: true}
 	url := c.CoreV1().RESTClient().Post().Namespace(in.Namespace).Resource("pods").Name(in.Pod).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{Container: in.Name, Command: command, Stdout: true, Stderr: true}, scheme.ParameterCodec).URL()
+		VersionedParams(options, scheme.ParameterCodec).URL()
 	websocket, err := remotecommand.NewWebSocketExecutor(c.Config, http.MethodGet, url.String())
 	if err != nil {
-		return "", err
+		return err
 	}
 	spdy, err := remotecommand.NewSPDYExecutor(c.Config, http.MethodPost, url)
 	if err != nil {
-		return "", err
+		return err
 	}
 	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, needsSPDY)
 	if err != nil {
-		return "", err
+		return err
 	}
-	var stdout, stderr bytes.Buffer
-	if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}); err != nil {
-		if ctx.Err() != nil {
-			// The buffers may still be written to.
-			return "", fmt.Errorf("run %s in pod %s: %w", command[0], in.Pod, err)
+	var stderr bytes.Buffer
+	switch err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr}); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		// The buffer may still be written to.
+		return fmt.Errorf("run %s in pod %s: %w", command[0], in.Pod, err)
+	default:
+		return fmt.Errorf("run %s in pod %s: %w: %s", command[0], in.Pod, err, strings.TrimSpace(stderr.String()))
+	}
+}
+
+// StartPod creates a pod, unless it exists, and waits until it is ready.
+func (c *Client) StartPod(ctx context.Context, namespace string, manifest *corev1.Pod) (pod *corev1.Pod, err error) {
+	pods := c.CoreV1().Pods(namespace)
+	starting, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	err = Await(starting, podStartup, func(ctx context.Context) (err error) {
+		pod, err = pods.Get(ctx, manifest.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			pod, err = pods.Create(ctx, manifest, metav1.CreateOptions{})
+			// A new namespace takes no pod until it has its default service account.
+			if Denied(err) && !strings.Contains(err.Error(), "service account") {
+				giveUp(err)
+			}
 		}
-		return "", fmt.Errorf("run %s in pod %s: %w: %s", command[0], in.Pod, err, strings.TrimSpace(stderr.String()))
-	}
-	return strings.TrimSpace(stdout.String()), nil
+		if err != nil || Ready(pod) {
+			return err
+		}
+		err = fmt.Errorf("it is %s: %s", pod.Status.Phase, Holdup(pod))
+		if pod.Status.Phase == corev1.PodFailed || CannotPull(pod) {
+			giveUp(err)
+		}
+		return err
+	})
+	return pod, err
+}
+
+// Denied reports whether the cluster's permissions or admission rules refused a request.
+func Denied(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
 // Killed reports whether an error from Exec means that a signal ended the command.

@@ -16,6 +16,8 @@ func Permissions() []rbacv1.PolicyRule {
 		rule("", "pods", "create get list watch delete"),
 		rule("", "pods/exec pods/portforward", "create get"),
 		rule("", "pods/log", "get"),
+		rule("", "pods/eviction", "create"),
+		rule("", "persistentvolumeclaims", "delete"),
 		rule("", "events persistentvolumeclaims secrets services", "list watch"),
 		rule("", "configmaps", "list"),
 		rule("", "resourcequotas", "create get delete"),

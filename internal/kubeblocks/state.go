@@ -39,6 +39,16 @@ func (p Pod) DataPath(container string) string {
 	return ""
 }
 
+// DataClaim returns the name of the claim behind the data volume, or "".
+func (p Pod) DataClaim() string {
+	for _, volume := range p.Spec.Volumes {
+		if volume.Name == dataVolume && volume.PersistentVolumeClaim != nil {
+			return volume.PersistentVolumeClaim.ClaimName
+		}
+	}
+	return ""
+}
+
 func podState(pod Pod) history.Pod {
 	state := history.Pod{
 		Name: pod.Name, UID: string(pod.UID), Part: pod.Part, Group: pod.Group, Node: pod.Spec.NodeName, IP: pod.Status.PodIP,

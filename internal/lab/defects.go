@@ -21,8 +21,10 @@ type Defect struct {
 	Name, Summary string
 	// Engine and Topology say where it applies; an empty Engine means everywhere.
 	Engine, Topology string
-	// Scenario names its scenario in the regressions suite. Without one, lifecycle shows it.
+	// Scenario names its scenario in the regressions suite. Without one, lifecycle shows it, or
+	// with Fault set the faults suite does.
 	Scenario string
+	Fault    bool
 	// Step must be the first to fail, with all of Checks or, if AnyCheck is set, one of them.
 	Step     string
 	Checks   []checks.Check
@@ -65,6 +67,10 @@ func Defects() []Defect {
 			Summary: "The action that joins the nodes always fails"},
 		{Name: "redis-cluster-drops-slots", Engine: "redis-cluster", Step: "shard-scale-in", Checks: by(checks.LostWrite),
 			Summary: "A removed shard takes its keys with it"},
+		{Name: "redis-empty-primary", Engine: "redis", Topology: "replication", Fault: true, Step: "volume-loss", Checks: by(checks.LostWrite),
+			Summary: "A primary that has lost its volume is back before a failover, and wipes its replica"},
+		{Name: "postgresql-no-fencing", Engine: "postgresql", Fault: true, Step: "network-partition", Checks: by(checks.MultiplePrimaries),
+			Summary: "A primary that cannot renew its lock goes on taking writes"},
 		{Name: "deletion-blocked", Scenario: "deleting-forever", Step: "delete", Checks: by(checks.Stuck), plant: blockDeletion,
 			Summary: "Each component has a finalizer that nothing removes"},
 	}

@@ -53,13 +53,21 @@ func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 	if err := r.Open(ctx); err == nil {
 		var group errgroup.Group
 		group.SetLimit(r.Parallel)
-		for i := range r.Jobs {
+		var alone []int
+		for i, job := range r.Jobs {
+			if steps.Wide(job.Scenario) {
+				alone = append(alone, i)
+				continue
+			}
 			group.Go(func() error {
 				r.Blame(i, r.runJob(ctx, i))
 				return nil
 			})
 		}
 		_ = group.Wait()
+		for _, i := range alone {
+			r.Blame(i, r.runJob(ctx, i))
+		}
 	}
 	return r.Close(ctx)
 }
@@ -132,19 +140,27 @@ func folderName(taken map[string]int, words ...string) string {
 
 // Share makes a job's namespace, and returns all that its runner needs.
 func (r *Run) Share(ctx context.Context, job int) (share steps.Share, release func() error, err error) {
+	name, asked := r.manifest.Shares[job].Dir, r.Jobs[job]
+	settings := r.Settings
+	settings.Disrupt = settings.Disrupt || r.stack.Own()
+	endTurn, err := r.stack.TakeTurn(ctx, settings.Disrupt && steps.Wide(asked.Scenario), func() {
+		r.log.Printf("%s waits its turn: a scenario that strikes a node or the operator runs alone", name)
+	})
+	if err != nil {
+		return share, nil, err
+	}
 	// The namespace outlives the caller's context, which may be one spec's.
 	ctx = context.WithoutCancel(ctx)
 	namespace, err := r.stack.NewNamespace(ctx, r.Defect)
 	if err != nil {
-		return share, nil, err
+		return share, nil, errors.Join(err, endTurn())
 	}
-	name := r.manifest.Shares[job].Dir
 	r.log.Printf("running %s in namespace %s", name, namespace.Name)
 	return steps.Share{
-		Settings: r.Settings, Suite: r.Jobs[job].Suite, Scenario: r.Jobs[job].Scenario, Dir: filepath.Join(r.Dir, name),
+		Settings: settings, Suite: asked.Suite, Scenario: asked.Scenario, Dir: filepath.Join(r.Dir, name),
 		Address: r.stack.Client.Address, Namespace: namespace.Name, Image: r.stack.Image,
-		Operator: r.stack.Operator, Definitions: r.stack.Definitions,
-	}, func() error { return namespace.Release(ctx, r.Keep) }, nil
+		Operator: r.stack.Operator, Definitions: r.stack.Definitions, KindRuntime: r.stack.KindRuntime(),
+	}, func() error { return errors.Join(namespace.Release(ctx, r.Keep), endTurn()) }, nil
 }
 
 // Blame notes why a job broke outside its steps, if it did. Each job may call it concurrently.

@@ -71,6 +71,13 @@ func (c *Client) SetMembers(ctx context.Context, members []Member) error {
 	return err
 }
 
+// WriteDirect adds a writer for each of the members, by its own address. With none, it ends all
+// those writers, and returns once their last attempts have.
+func (c *Client) WriteDirect(ctx context.Context, members ...Member) error {
+	_, err := c.call(ctx, pathDirect, request{Members: members})
+	return err
+}
+
 // ReadBack reads every replica from the given number on, and returns once Follow has delivered
 // the result. It returns how many numbers had been issued by then.
 func (c *Client) ReadBack(ctx context.Context, from uint64, catchUp time.Duration) (issued uint64, err error) {

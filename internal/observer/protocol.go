@@ -37,6 +37,7 @@ const (
 	pathMembers  = "/members"
 	pathReadBack = "/read-back"
 	pathStress   = "/stress"
+	pathDirect   = "/direct"
 
 	// instanceHeader identifies one run of the observer, in responses and in the requests of a
 	// client that has met it.

@@ -50,6 +50,7 @@ func serve(parent context.Context, listener net.Listener, spoolDir string) error
 		pathMembers:  watcher.setMembers,
 		pathReadBack: watcher.readBack,
 		pathStress:   watcher.stress,
+		pathDirect:   watcher.writeDirect,
 	} {
 		mux.Handle("POST "+path, &procedure{run: run, spool: spool})
 	}

@@ -17,7 +17,9 @@ type watcher struct {
 	// client outlives a halt, so that a quiet cluster can still be read back.
 	client *dbclient.Client
 	// stop ends the client's run and waits for its last events. It is nil when none is running.
-	stop   func()
+	stop func()
+	// direct holds the like for each writer to one member.
+	direct []func()
 	closed bool
 }
 
@@ -38,17 +40,48 @@ func (w *watcher) watch(_ context.Context, call request) (reply, error) {
 	if w.client != nil {
 		client.Resume(w.client)
 	}
+	w.client, w.stop = client, background(client.Run)
+	return reply{}, nil
+}
+
+// background starts run, and returns a function that ends it and waits for it.
+func background(run func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var run sync.WaitGroup
-	run.Go(func() { client.Run(ctx) })
-	w.client, w.stop = client, func() {
+	var running sync.WaitGroup
+	running.Go(func() { run(ctx) })
+	return func() {
 		cancel()
-		run.Wait()
+		running.Wait()
+	}
+}
+
+func (w *watcher) writeDirect(_ context.Context, call request) (reply, error) {
+	client, err := w.current()
+	if err != nil {
+		return reply{}, err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(call.Members) == 0 {
+		w.stopDirect()
+	}
+	for _, member := range call.Members {
+		w.direct = append(w.direct, background(func(ctx context.Context) { client.WriteDirect(ctx, member) }))
 	}
 	return reply{}, nil
 }
 
+func (w *watcher) stopDirect() {
+	var stopping sync.WaitGroup
+	for _, stop := range w.direct {
+		stopping.Go(stop)
+	}
+	stopping.Wait()
+	w.direct = nil
+}
+
 func (w *watcher) stopRun() {
+	w.stopDirect()
 	if w.stop != nil {
 		w.stop()
 		w.stop = nil

@@ -16,6 +16,7 @@ const (
 	maxDescription = 10_000
 	maxReplicas    = 1000
 	maxConnections = 100_000
+	maxKbps        = 100_000
 )
 
 func scenarioFields(s *Scenario, c Catalog) []field {
@@ -59,7 +60,8 @@ func budgetFields(b *history.Budgets) []field {
 func paramFields(p *Params, components func() []string) []field {
 	return []field{
 		optional("component", "The component or sharding to act on. The default holds the data.", choice(&p.Component, components)),
-		optional("target", "The member to act on.", choice(&p.Target, fixed("primary", "replica"))),
+		optional("shard", "Which shard to act on, counted from 1 in the order of their names.", count(&p.Shard, maxReplicas)),
+		optional("target", "The members to act on.", choice(&p.Target, fixed("primary", "replica", "minority", "all"))),
 		optional("by", "How many replicas or shards to add or remove.", count(&p.By, maxReplicas)),
 		optional("cpu", "The new CPU for each replica.", formed(&p.CPU, cpuForm)),
 		optional("memory", "The new memory for each replica.", formed(&p.Memory, sizeForm)),
@@ -67,6 +69,13 @@ func paramFields(p *Params, components func() []string) []field {
 		optional("policy", "The new termination policy.", choice(&p.Policy, fixed("Delete", "WipeOut"))),
 		optional("connections", "How many connections to open.", count(&p.Connections, maxConnections)),
 		optional("duration", "How long to keep it up.", duration(&p.Duration)),
+		optional("during", "The operation to interrupt, once it has changed its first pod.",
+			choice(&p.During, fixed("scale-out", "scale-in", "shard-scale-out", "shard-scale-in", "vertical-scaling", "restart"))),
+		optional("from", "What the target is cut off from. Clients always reach it.", choice(&p.From, fixed("peers", "api", "both"))),
+		optional("direction", "Which of the target's packets are dropped.", choice(&p.Direction, fixed("in", "out", "both"))),
+		optional("percent", "The share of packets to strike.", count(&p.Percent, 100)),
+		optional("latency", "The delay to add to each packet.", duration(&p.Latency)),
+		optional("kbps", "The bandwidth to leave, in kilobits a second.", count(&p.Kbps, maxKbps)),
 	}
 }
 

@@ -44,8 +44,9 @@ type Step struct {
 type Params struct {
 	// Component is the component or sharding to act on: by default, the one with the data.
 	Component string
-	// Target is "primary" or "replica".
+	// Target is "primary", "replica", "minority" or "all". Shard counts from 1, in the order of names.
 	Target string
+	Shard  int
 	// By is how many replicas or shards to add or remove.
 	By int
 	// CPU, Memory and Storage are Kubernetes quantities.
@@ -54,6 +55,12 @@ type Params struct {
 	Policy      string
 	Connections int
 	Duration    time.Duration
+	// During names the operation that a fault interrupts.
+	During string
+	// From is "peers", "api" or "both", and Direction "in", "out" or "both".
+	From, Direction string
+	Percent, Kbps   int
+	Latency         time.Duration
 }
 
 // Catalog is what a scenario may name.

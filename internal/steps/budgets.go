@@ -14,6 +14,8 @@ const (
 	electionSlack = 10 * time.Second
 	// labelSlack covers the way from the role probe through the operator to the Service.
 	labelSlack = 15 * time.Second
+	// leaseSlack covers a new operator's wait for its predecessor's lease, which lasts 15 s.
+	leaseSlack = 20 * time.Second
 	// quietOutage is the longest pause in writes during a step that declares no disturbance.
 	quietOutage   = 5 * time.Second
 	convergeSlack = 30 * time.Second
@@ -34,6 +36,9 @@ func deriveBudgets(failover, probe time.Duration, act action) history.Budgets {
 		Converge: failover + convergeSlack,
 		Stall:    failover + probe + stallSlack + act.patience,
 		Step:     stepLimit,
+	}
+	if act.allow.Operator {
+		budgets.Label += leaseSlack
 	}
 	if act.allow.Election || act.allow.Downtime {
 		budgets.Outage = budgets.Election + budgets.Label

@@ -16,11 +16,12 @@ import (
 
 // all lists the steps.
 func all() []step {
-	return []step{
+	return slices.Concat([]step{
 		create(), connect(), volumeExpansion(), switchover(), verticalScaling(), killOne(), scaleOut(), scaleIn(),
 		connectionStress(), forcedFailover(), sentinelScaleOut(), shardScaleOut(), shardScaleIn(), deleteAllPods(),
 		stop(), start(), deletePod(), restart(), updatePolicy(), deleteCluster(),
-	}
+		sigkill(), outOfMemory(), podKill(), evictPod(), deletePodTwice(), volumeLoss(), operatorKill(), operatorDown(),
+	}, timedFaults(), nodeFaults(), unbuilt())
 }
 
 // step is one kind of operation or fault.
@@ -30,6 +31,8 @@ type step struct {
 	operation string
 	row       func(*Runner, scenario.Params) []history.Param
 	fault     bool
+	// wide is set if it disturbs more than its own namespace.
+	wide bool
 	// unfit, if set, says why the step makes no sense in a topology, or returns "".
 	unfit func(engines.Topology, scenario.Params) string
 	// needs names the step that has to run first, or returns "" if the cluster is ready for
@@ -47,13 +50,22 @@ func (s step) need(d *database, params scenario.Params) string {
 	return s.needs(d, params)
 }
 
+func (s step) whyNot(topology engines.Topology, params scenario.Params) string {
+	if s.unfit == nil {
+		return ""
+	}
+	return s.unfit(topology, params)
+}
+
 // action is a planned step.
 type action struct {
 	allow history.Allow
 	// patience is added to the stall budget, where a healthy cluster can be silent for long.
 	patience time.Duration
-	// holds is how long act keeps a timed fault up.
+	// holds is how long act keeps a timed fault up, at least.
 	holds time.Duration
+	// ready, if set, comes before act and touches nothing of the cluster's. It may return a skip.
+	ready func(context.Context) error
 	act   func(context.Context) (history.Acted, error)
 	// prove looks at the effect. It is called many times a second once the operator has accepted
 	// any request. An event with no pointer set means that there is nothing to say yet.
@@ -133,13 +145,15 @@ func Faults() []string {
 	return names
 }
 
+// Wide reports whether a scenario disturbs a node or the operator, and so has to run alone.
+func Wide(s scenario.Scenario) bool {
+	return slices.ContainsFunc(s.Steps, func(planned scenario.Step) bool {
+		found, _ := find(planned.Name)
+		return found.wide
+	})
+}
+
 // componentRow is the parameter list of most rows.
 func componentRow(r *Runner, p scenario.Params) []history.Param {
 	return []history.Param{{Key: "ComponentName", Value: r.blueprint.part(p.Component).Name}}
-}
-
-func faultRow(name string) func(*Runner, scenario.Params) []history.Param {
-	return func(r *Runner, p scenario.Params) []history.Param {
-		return append([]history.Param{{Key: "HA", Value: name}}, componentRow(r, p)...)
-	}
 }

@@ -58,9 +58,9 @@ func (r *Runner) created() func(context.Context) history.Event {
 			return ready
 		}
 		if !done {
-			primary, _, err := r.roles(db.part(""))
+			pods, err := r.group(scenario.Params{})
 			if err == nil {
-				_, err = db.shell(ctx, primary, r.topology.Setup)
+				_, err = db.shell(ctx, pods[0], r.topology.Setup)
 			}
 			if done = err == nil; !done {
 				return proved(false, "%s is not set up: %v", r.topology.Name, err)

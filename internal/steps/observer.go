@@ -10,14 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/history"
-	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/observer"
 )
 
 const (
-	observerPod     = "observer"
-	observerStartup = 5 * time.Minute
-	controlPlane    = "node-role.kubernetes.io/control-plane"
+	observerPod  = "observer"
+	controlPlane = "node-role.kubernetes.io/control-plane"
 	// fullComparison is the number of keys up to which every read-back compares them all.
 	fullComparison = 250_000
 	// lateWrites is how far a partial comparison reaches back, for writes that were in flight.
@@ -58,30 +56,8 @@ func observerManifest(image string) *corev1.Pod {
 }
 
 // startObserver runs the observer's pod, and follows its events for the life of the runner.
-func (r *Runner) startObserver(ctx context.Context) error {
-	pods := r.client.CoreV1().Pods(r.Namespace)
-	// A new namespace takes no pod until it has its default service account.
-	err := kube.Await(ctx, time.Minute, func(ctx context.Context) error {
-		_, err := pods.Create(ctx, observerManifest(r.Image), metav1.CreateOptions{})
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("create the observer's pod: %w", err)
-	}
-	starting, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	err = kube.Await(starting, observerStartup, func(ctx context.Context) error {
-		pod, err := pods.Get(ctx, observerPod, metav1.GetOptions{})
-		if err != nil || kube.Ready(pod) {
-			return err
-		}
-		err = fmt.Errorf("it is %s: %s", pod.Status.Phase, kube.Holdup(pod))
-		if pod.Status.Phase == corev1.PodFailed || kube.CannotPull(pod) {
-			giveUp(err)
-		}
-		return err
-	})
-	if err != nil {
+func (r *Runner) startObserver(ctx context.Context) (err error) {
+	if r.observerPod, err = r.client.StartPod(ctx, r.Namespace, observerManifest(r.Image)); err != nil {
 		return fmt.Errorf("start the observer's pod: %w", err)
 	}
 	tunnel := r.client.Tunnel(r.Namespace, observerPod, observer.Port)

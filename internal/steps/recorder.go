@@ -41,6 +41,12 @@ func (r *recorder) standing() checks.Standing {
 	return r.judge.Standing(history.Now())
 }
 
+func (r *recorder) riding() checks.Riding {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.judge.Riding()
+}
+
 func (r *recorder) primaries() map[string]string {
 	r.mu.Lock()
 	defer r.mu.Unlock()

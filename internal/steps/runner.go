@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
@@ -40,6 +42,8 @@ type Settings struct {
 	TLS bool
 	// Keep leaves a cluster on which a step has failed.
 	Keep bool
+	// Disrupt allows the steps that strike a node or the operator.
+	Disrupt bool
 }
 
 // Share is one scenario to run in one namespace. It says nothing of the lab or of defects.
@@ -54,6 +58,8 @@ type Share struct {
 	Namespace string
 	Image     string
 	Operator  kubeblocks.Operator
+	// KindRuntime is the program that controls the nodes, if they are kind's on this machine.
+	KindRuntime string
 	// Definitions, if it has any that fit a component, are the only ones to choose from.
 	Definitions []string
 }
@@ -71,6 +77,7 @@ type Runner struct {
 	blueprint         shape
 	clusterDefinition string
 	observer          *observer.Client
+	observerPod       *corev1.Pod
 	// operator is nil if we may not see the operator's pods.
 	operator *kubeblocks.Watch
 	// life ends, with the cause, when the harness can no longer observe.
@@ -85,6 +92,9 @@ type Runner struct {
 	stopped string
 	// failures holds the names of the operations that have failed.
 	failures map[string]bool
+	// allowed is the budgets of the step under way, and waited how long its action has waited.
+	allowed history.Budgets
+	waited  time.Duration
 }
 
 // Start opens the history and starts the observer. Finish must be called unless it fails.

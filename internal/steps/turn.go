@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
@@ -50,11 +52,13 @@ func (r *Runner) runRow(ctx context.Context, row int) {
 
 // prepare takes the steps that have to come first, and reports whether the turn can follow.
 func (r *Runner) prepare(ctx context.Context, t turn) bool {
-	if t.unfit != nil {
-		if why := t.unfit(r.topology, t.asked.Params); why != "" {
-			r.skip(t.row, history.Skip{Reason: why})
-			return false
-		}
+	if why := t.whyNot(r.topology, t.asked.Params); why != "" {
+		r.skip(t.row, history.Skip{Reason: why})
+		return false
+	}
+	if t.wide && !r.Disrupt {
+		r.skip(t.row, history.Skip{Reason: "it disturbs the whole Kubernetes cluster, which takes --allow-disruption", Environment: true})
+		return false
 	}
 	for {
 		need := t.need(r.db, t.asked.Params)
@@ -95,9 +99,9 @@ func (r *Runner) report(verdict checks.Verdict) {
 // an error it saves the evidence and gives the cluster up.
 func (r *Runner) take(ctx context.Context, t turn) bool {
 	begin := history.Begin{Row: t.row, Fault: t.fault}
-	act, err := t.plan(r, t.asked.Params)
-	if skipped, ok := errors.AsType[skip](err); ok {
-		r.skip(t.row, history.Skip(skipped))
+	act, err := r.plan(ctx, t)
+	if skipped := asSkip(err); skipped != nil {
+		r.skip(t.row, *skipped)
 		return false
 	}
 	if t.preparing {
@@ -107,6 +111,7 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 		begin.Goal, begin.Allow, begin.Budgets = r.db.goal(), act.allow, r.budgets(t.asked.Budgets, act)
 	}
 	r.record(history.Event{Begin: &begin})
+	r.allowed = begin.Budgets
 
 	end := history.End{Evidence: fmt.Sprintf("evidence/%02d-%s", t.row+1, r.Scenario.Steps[t.row].Name)}
 	if err == nil {
@@ -120,6 +125,9 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 	switch {
 	case ctx.Err() != nil && err != nil:
 		r.stopped, end.Broken, end.Evidence = r.interruption(), r.interruption(), ""
+	case asSkip(err) != nil && t.asked.Params.During == "":
+		r.record(history.Event{End: &history.End{Skip: asSkip(err)}})
+		return false
 	case kubeblocks.Refused(err):
 		end.Refused = err.Error()
 	case err != nil:
@@ -138,6 +146,32 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 	return !failed
 }
 
+// plan leaves the model of the cluster as it was if the step turns out to be skipped.
+func (r *Runner) plan(ctx context.Context, t turn) (action, error) {
+	var before shape
+	if r.db != nil {
+		before = slices.Clone(r.db.shape)
+	}
+	act, err := t.plan(r, t.asked.Params)
+	if err == nil && act.ready != nil {
+		if err = act.ready(ctx); err != nil {
+			r.db.shape = before
+		}
+	}
+	return act, err
+}
+
+// asSkip returns the skip that an error stands for, or nil.
+func asSkip(err error) *history.Skip {
+	if skipped, ok := errors.AsType[skip](err); ok {
+		return new(history.Skip(skipped))
+	}
+	if errors.Is(err, chaos.ErrUnavailable) {
+		return &history.Skip{Reason: err.Error(), Environment: true}
+	}
+	return nil
+}
+
 func (r *Runner) interruption() string {
 	if broke := context.Cause(r.life); broke != nil {
 		return broke.Error()
@@ -151,13 +185,14 @@ func (r *Runner) perform(ctx context.Context, t turn, act action, budgets histor
 		return 0, err
 	}
 	started := time.Now()
+	r.waited = act.holds
 	acted, err := act.act(ctx)
 	if err != nil {
 		return 0, err
 	}
 	r.record(history.Event{Acted: &acted})
 
-	waited := act.holds
+	waited := r.waited
 	for {
 		began := time.Now()
 		standing, err := r.settle(ctx, t, act, acted)

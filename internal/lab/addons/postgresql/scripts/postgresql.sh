@@ -50,13 +50,14 @@ END
 }
 
 before_start() { :; }
+patroni=(patroni)
 
 start() {
   before_start
   install -d -o postgres -m 700 "$root" /tmp/tls
   if [ -e /etc/pki/tls/key.pem ]; then install -o postgres -m 600 /etc/pki/tls/*.pem /tmp/tls; fi
   configuration | install -o postgres -m 600 /dev/stdin /tmp/patroni.yaml
-  exec setpriv --reuid postgres --regid postgres --init-groups patroni /tmp/patroni.yaml
+  exec setpriv --reuid postgres --regid postgres --init-groups "${patroni[@]}" /tmp/patroni.yaml
 }
 
 # The probe runs every second, so it starts no program. A failed one would leave the old label

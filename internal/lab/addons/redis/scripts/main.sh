@@ -61,10 +61,11 @@ END
 }
 extra_arguments=()
 
+down_after=5000 failover_timeout=10000
+if [ "$TIMERS" = official ]; then down_after=20000 failover_timeout=60000; fi
+
 # Has sentinel $1 monitor the primary $3 under the name $2. It logs in with its own password.
 monitor() {
-  local down_after=5000 failover_timeout=10000
-  if [ "$TIMERS" = official ]; then down_after=20000 failover_timeout=60000; fi
   sentinel "$1" monitor "$2" "$3" 6379 2
   echo -n "$SENTINEL_PASSWORD" | REDISCLI_AUTH=$SENTINEL_PASSWORD timeout 3 redis-cli -e -h "$1" -p 26379 -x sentinel set "$2" \
     down-after-milliseconds $down_after failover-timeout $failover_timeout auth-user sentinel auth-pass

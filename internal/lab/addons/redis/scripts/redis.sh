@@ -13,12 +13,25 @@ agreed_primary() {
   echo -n "$votes" | sort | uniq -c | awk -v all="$(wc -w <<<"$sentinels")" '$1 * 2 > all { print $2; found = 1 } END { exit !found }'
 }
 
+# Succeeds if this server has lost its volume, and another still has the data. As a primary it
+# would wipe that, so it stays down until the sentinels have replaced it.
+would_wipe() {
+  local each
+  [ ! -d /data/appendonlydir ] || return 1
+  for each in $pods; do
+    if [ "$each" != "$self" ] && [[ $(cli "$each" dbsize 2>/dev/null) =~ ^[1-9] ]]; then return; fi
+  done
+  return 1
+}
+
+may_start_under() { if [ "$1" = "$self" ]; then ! would_wipe; else is_primary "$1"; fi; }
+
 # A replica starts only once its primary serves. If it came back first from a stop, the
 # sentinels would promote it, with whatever it had missed.
 choose_primary() {
   local primary=$first
   while [ -n "$sentinels" ]; do
-    if primary=$(agreed_primary) && { [ "$primary" = "$self" ] || is_primary "$primary"; }; then break; fi
+    if primary=$(agreed_primary) && may_start_under "$primary"; then break; fi
     sleep 0.5
   done
   echo "$primary"

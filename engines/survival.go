@@ -1,0 +1,104 @@
+package engines
+
+import "slices"
+
+// Arbiter is who replaces a primary that is out of reach.
+type Arbiter int
+
+// An arbiter of several needs a majority of them.
+const (
+	Nobody Arbiter = iota
+	// Members are those of the primary's own group.
+	Members
+	Monitors
+	// Primaries are those of all shards.
+	Primaries
+	// APIServer holds a lock, which a primary must keep renewing.
+	APIServer
+)
+
+// Survival is what a topology needs in order to serve.
+type Survival struct {
+	// Writers is how many members of a group it takes to accept a write. Zero means a majority.
+	Writers int
+	Arbiter Arbiter
+}
+
+// Pod is one pod of a cluster that a fault is about to strike.
+type Pod struct {
+	Name, Part, Group string
+	Primary           bool
+	// LosesPeers and LosesAPI say what the fault takes from it. A dead pod loses both.
+	LosesPeers, LosesAPI bool
+}
+
+// Outlook is what a topology promises while a fault lasts. If it is empty, writes go on undisturbed.
+type Outlook struct {
+	// Deposed lists the primaries that other members must replace.
+	Deposed []string
+	// Pause lets writes stop for as long as a failover may take, and Downtime until the fault ends.
+	Pause, Downtime bool
+}
+
+// Expect works out what the topology promises from where a fault strikes.
+func (t Topology) Expect(pods []Pod) Outlook {
+	arbiter := t.Survival.Arbiter
+	out := func(p Pod) bool { return p.LosesPeers || p.LosesAPI && arbiter == APIServer }
+	count := func(among func(Pod) bool) (left, all int) {
+		for _, p := range pods {
+			if among(p) {
+				if all++; !out(p) {
+					left++
+				}
+			}
+		}
+		return left, all
+	}
+	var outlook Outlook
+	for _, primary := range slices.DeleteFunc(slices.Clone(pods), func(p Pod) bool { return !p.Primary }) {
+		inGroup := func(p Pod) bool { return p.Group == primary.Group }
+		left, all := count(inGroup)
+		writers := t.Survival.Writers
+		if writers == 0 {
+			writers = all/2 + 1
+		}
+		switch {
+		case !out(primary):
+			// Another replica has to be chosen to confirm writes.
+			outlook.Pause = outlook.Pause || left < all && t.Survival.Writers > 1
+		case arbiter == APIServer && !primary.LosesAPI:
+			// It keeps its lock, and serves alone.
+			left = 1
+		default:
+			outlook.Pause = true
+			voting, voters := count(t.voter(inGroup))
+			if left == 0 || arbiter != APIServer && 2*voting <= voters {
+				left = 0
+			} else {
+				outlook.Deposed = append(outlook.Deposed, primary.Name)
+			}
+		}
+		outlook.Downtime = outlook.Downtime || left < writers
+	}
+	if entry := t.Service.Component; entry != t.Components[0].Name {
+		left, all := count(func(p Pod) bool { return p.Part == entry })
+		outlook.Pause, outlook.Downtime = outlook.Pause || left < all, outlook.Downtime || left == 0
+	}
+	return outlook
+}
+
+// voter tells the pods that have a say in replacing a group's primary.
+func (t Topology) voter(inGroup func(Pod) bool) func(Pod) bool {
+	return func(p Pod) bool {
+		switch t.Survival.Arbiter {
+		case Members:
+			return inGroup(p)
+		case Primaries:
+			return p.Primary
+		case Monitors:
+			return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Name == p.Part && c.Probed && !c.Data })
+		default:
+			return false
+		}
+	}
+}

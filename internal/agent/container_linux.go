@@ -1,0 +1,124 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+)
+
+var containerID = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// container is a running container of a pod in the agent's own namespace.
+type container struct {
+	proc procfs.FS
+	id   string
+	// init is the node's number for the container's process 1.
+	init int
+}
+
+// find believes only the node: kubelet's log folder says which namespace a pod is in, and a
+// process's cgroup says which pod and container it is in.
+func find(proc, namespace string, order Order) (container, error) {
+	logs, err := os.ReadDir(filepath.Join(proc, "1/root/var/log/pods"))
+	if err != nil {
+		return container{}, fmt.Errorf("list the node's pods: %w", err)
+	}
+	name := namespace + "_" + order.Pod + "_" + order.UID
+	if !slices.ContainsFunc(logs, func(entry os.DirEntry) bool { return entry.Name() == name }) {
+		return container{}, fmt.Errorf("this node has no pod %s with UID %s in namespace %s", order.Pod, order.UID, namespace)
+	}
+	if !containerID.MatchString(order.ContainerID) {
+		return container{}, fmt.Errorf("%q is no container id", order.ContainerID)
+	}
+	c := container{id: order.ContainerID}
+	if c.proc, err = procfs.NewFS(proc); err != nil {
+		return c, err
+	}
+	var eldest uint64
+	for _, process := range c.processes() {
+		// systemd's cgroup names have underscores for the dashes.
+		ours := inCgroup(process, "pod"+order.UID) || inCgroup(process, "pod"+strings.ReplaceAll(order.UID, "-", "_"))
+		if stat, err := process.Stat(); err == nil && ours && (c.init == 0 || stat.Starttime < eldest) {
+			c.init, eldest = process.PID, stat.Starttime
+		}
+	}
+	if c.init == 0 {
+		return c, fmt.Errorf("pod %s has no running container %.12s", order.Pod, c.id)
+	}
+	return c, nil
+}
+
+func inCgroup(process procfs.Proc, text string) bool {
+	groups, _ := process.Cgroups()
+	return slices.ContainsFunc(groups, func(group procfs.Cgroup) bool {
+		// CRI-O's monitor has a cgroup of its own that is named after the container.
+		return strings.Contains(group.Path, text) && !strings.Contains(group.Path, "conmon")
+	})
+}
+
+// processes lists the container's processes, in the order of their numbers.
+func (c container) processes() procfs.Procs {
+	all, _ := c.proc.AllProcs()
+	slices.SortFunc(all, func(a, b procfs.Proc) int { return a.PID - b.PID })
+	return slices.DeleteFunc(all, func(process procfs.Proc) bool { return !inCgroup(process, c.id) })
+}
+
+func (c container) alive() bool {
+	process, err := c.proc.Proc(c.init)
+	if err != nil {
+		return false
+	}
+	stat, err := process.Stat()
+	return err == nil && stat.State != "Z"
+}
+
+// joinCgroups moves this process into the cgroups of another, so that it shares its limits and
+// its fate. The paths are relative to our own, which only the node's cgroup namespace resolves.
+func joinCgroups(pid int) error {
+	return asNode(func() error {
+		process, err := procfs.NewProc(pid)
+		if err != nil {
+			return err
+		}
+		groups, err := process.Cgroups()
+		for _, group := range groups {
+			hierarchy := strings.TrimPrefix(strings.Join(group.Controllers, ","), "name=")
+			if hierarchy == "" && len(groups) > 1 {
+				// Beside cgroup v1, the unified hierarchy limits nothing.
+				continue
+			}
+			err = errors.Join(err, joinCgroup(filepath.Join("/proc/1/root/sys/fs/cgroup", hierarchy, group.Path)))
+		}
+		return err
+	})
+}
+
+func joinCgroup(dir string) error {
+	return os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(os.Getpid())), 0)
+}
+
+// asNode calls do on a thread that sees cgroups as the node does. The thread ends with the call.
+func asNode(do func() error) error {
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		namespace, err := os.Open("/proc/1/ns/cgroup")
+		if err == nil {
+			err = errors.Join(unix.Setns(int(namespace.Fd()), unix.CLONE_NEWCGROUP), namespace.Close())
+		}
+		if err == nil {
+			err = do()
+		}
+		done <- err
+	}()
+	return <-done
+}

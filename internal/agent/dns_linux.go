@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/miekg/dns"
+	"github.com/vishvananda/netlink"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+const ethernetMTU = 1500
+
+// nowhere is where wrong answers point: a network that is reserved for documentation. What the
+// pod sends there, passwords included, ends in the tun device.
+var nowhere = netip.MustParsePrefix("192.0.2.0/24")
+
+// misresolve gives the pod its name servers' addresses as its own, and answers in their place.
+func misresolve(ctx context.Context, s strike) (history.Proof, error) {
+	root, err := os.OpenRoot(s.path("root"))
+	if err != nil {
+		return history.Proof{}, err
+	}
+	defer root.Close()
+	file, err := root.Open("etc/resolv.conf")
+	if err != nil {
+		return history.Proof{}, err
+	}
+	defer file.Close()
+	config, err := dns.ClientConfigFromReader(file)
+	if err != nil {
+		return history.Proof{}, err
+	}
+	services := slices.IndexFunc(config.Search, func(domain string) bool { return strings.HasPrefix(domain, "svc.") })
+	if services < 0 || len(config.Servers) == 0 {
+		return history.Proof{}, errors.New("the pod does not use the cluster's DNS")
+	}
+	name, server := dns.Fqdn("kubernetes.default."+config.Search[services]), net.JoinHostPort(config.Servers[0], config.Port)
+	before := lookUp(name, server)
+
+	device, err := newTun(ethernetMTU)
+	if err != nil {
+		return history.Proof{}, err
+	}
+	defer device.Close()
+	if err := device.capture(nowhere, nil); err != nil {
+		return history.Proof{}, err
+	}
+	var asked atomic.Int64
+	for _, address := range config.Servers {
+		conn, err := device.impersonate(address, config.Port)
+		if err != nil {
+			return history.Proof{}, fmt.Errorf("stand in for name server %s: %w", address, err)
+		}
+		defer conn.Close()
+		go func() {
+			_ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
+				_ = w.WriteMsg(wrongAnswer(s.Kind, query, rand.New(rand.NewPCG(uint64(s.Seed), uint64(asked.Add(1))))))
+			}))
+		}()
+	}
+	s.on()
+	during := lookUp(name, server)
+	<-ctx.Done()
+	return proof(asked.Load() > 0 && during != before, "%s gave %s before and %s during; the pod itself asked %d times",
+		strings.TrimSuffix(name, "."), before, during, asked.Load()-1), nil
+}
+
+func (t *tun) impersonate(server, port string) (net.PacketConn, error) {
+	address, err := netip.ParseAddr(server)
+	if err != nil {
+		return nil, err
+	}
+	if err := netlink.AddrAdd(t.link, &netlink.Addr{IPNet: ipNet(host(address)), Scope: int(netlink.SCOPE_HOST)}); err != nil {
+		return nil, err
+	}
+	return net.ListenPacket("udp", net.JoinHostPort(server, port))
+}
+
+func wrongAnswer(kind Kind, query *dns.Msg, random *rand.Rand) *dns.Msg {
+	reply := new(dns.Msg).SetReply(query)
+	reply.RecursionAvailable = true
+	if kind == DNSError {
+		reply.Rcode = dns.RcodeServerFailure
+	} else if question := query.Question[0]; question.Qtype == dns.TypeA {
+		address := nowhere.Addr().AsSlice()
+		address[net.IPv4len-1] = byte(1 + random.IntN(254))
+		reply.Answer = []dns.RR{&dns.A{Hdr: dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET}, A: address}}
+	}
+	return reply
+}
+
+// lookUp returns a name's address, or what came in its place.
+func lookUp(name, server string) string {
+	reply, _, err := (&dns.Client{Timeout: 2 * time.Second}).Exchange(new(dns.Msg).SetQuestion(name, dns.TypeA), server)
+	if err != nil {
+		return "no answer"
+	}
+	for _, record := range reply.Answer {
+		if a, ok := record.(*dns.A); ok {
+			return a.A.String()
+		}
+	}
+	return dns.RcodeToString[reply.Rcode]
+}

@@ -1,0 +1,70 @@
+// Package agent applies the faults that need the node. It runs in a privileged pod that shares
+// the node's processes, and listens on no port: the harness reaches it by exec, so Kubernetes
+// authorises every call.
+//
+// One process holds each fault. It ends the fault when its standard input ends or its time is up.
+// Should it be killed, the kernel ends the fault, or for a stalled disk a second process does.
+package agent
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/shakedown/shakedown/history"
+)
+
+// NamespaceVariable names the only namespace whose pods an agent acts on.
+const NamespaceVariable = "SHAKEDOWN_NAMESPACE"
+
+// Kind is a fault that the agent knows.
+type Kind string
+
+// The faults.
+const (
+	Kill      Kind = "kill"
+	Freeze    Kind = "freeze"
+	Exhaust   Kind = "exhaust-memory"
+	Burn      Kind = "burn-cpu"
+	Partition Kind = "partition"
+	Loss      Kind = "loss"
+	Delay     Kind = "delay"
+	Duplicate Kind = "duplicate"
+	Corrupt   Kind = "corrupt"
+	Throttle  Kind = "throttle"
+	DNSError  Kind = "dns-error"
+	DNSRandom Kind = "dns-random"
+	FillDisk  Kind = "fill-disk"
+	StallDisk Kind = "stall-disk"
+)
+
+// Order asks for one fault in one container.
+type Order struct {
+	Kind Kind
+	// Pod, UID and ContainerID name the container, as Kubernetes and its runtime do.
+	Pod, UID, ContainerID string
+	// Limit is the longest that the fault may last.
+	Limit time.Duration
+	Seed  int64
+
+	// MemoryBytes and MilliCPU are the container's limits, within which its stress stays.
+	MemoryBytes, MilliCPU int64
+	// Volume is where the container mounts the volume that a disk fault strikes.
+	Volume string
+
+	// Peers are the addresses that a network fault affects. Round trips are measured to the first.
+	Peers []netip.Addr
+	// API adds the API server to a partition. KeepIn and KeepOut each spare one direction.
+	API, KeepIn, KeepOut bool
+	// Percent is the share of packets to lose, duplicate or corrupt.
+	Percent int
+	Latency time.Duration
+	Kbps    int
+}
+
+// Report is one line of the agent's output. The first has no Proof, and says that the fault is on.
+// The second says that it has ended.
+type Report struct {
+	Proof *history.Proof `json:",omitempty"`
+	// Unfit is set, in the only line, if the fault was refused as unsafe. It says why.
+	Unfit string `json:",omitempty"`
+}

@@ -1,0 +1,3 @@
+would_wipe() { false; }
+# The sentinels must be slower than a new volume.
+down_after=60000

@@ -1,0 +1,37 @@
+package suites
+
+import (
+	"slices"
+
+	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/internal/scenario"
+)
+
+// faults has two scenarios, since those that strike a node or the operator cannot share a cluster.
+func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
+	if topology == nil {
+		topology = &engine.Topologies[0]
+	}
+	with := func(name string, params scenario.Params) []scenario.Step {
+		return []scenario.Step{{Name: name, Params: params}}
+	}
+	// A replaced pod comes between two that kill a container, which kubelet would restart ever later.
+	local := slices.Concat(
+		plain("sigkill", "pod-kill", "oom", "evict-pod", "pod-failure"),
+		with("pod-failure", scenario.Params{Target: "replica"}),
+		plain("full-cpu", "delete-all-pods", "delete-pod-twice"),
+		with("network-partition", scenario.Params{From: "peers"}),
+		with("network-partition", scenario.Params{From: "api"}),
+		with("network-partition", scenario.Params{From: "peers", Direction: "out"}),
+		with("network-partition", scenario.Params{Target: "replica"}),
+		plain("network-loss", "network-delay", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-error", "dns-random"),
+		plain("disk-full", "disk-stall", "volume-loss"),
+		own(topology.Faults), plain("time-offset"),
+		with("network-partition", scenario.Params{From: "both"}),
+	)
+	wide := plain("operator-kill", "operator-down", "node-drain", "node-restart", "node-pause")
+	return []scenario.Scenario{
+		{Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(local)},
+		{Name: "cluster-wide", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(wide)},
+	}, nil
+}
