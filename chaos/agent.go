@@ -120,35 +120,46 @@ func once(end End) End {
 type Crash struct {
 	Agent
 	OutOfMemory bool
+	// measured holds what the agent saw, by the victim's UID.
+	measured sync.Map
 }
 
 // Inject implements Fault.
-func (c Crash) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
+func (c *Crash) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
 	what, order := "send SIGKILL to", agent.Order{Kind: agent.Kill, Limit: crashLimit}
 	if c.OutOfMemory {
 		what, order.Kind = "fill the memory of", agent.Exhaust
 	}
 	end, err := c.Hold(ctx, client, victim, order)
 	if err == nil {
-		_, err = end(ctx)
+		var measured history.Proof
+		measured, err = end(ctx)
+		c.measured.Store(victim.Pod.UID, measured)
 	}
 	return fmt.Sprintf("%s container %s of pod %s", what, victim.Container, victim.Pod.Name), err
 }
 
 // Prove implements Fault.
-func (c Crash) Prove(victim Victim, now *corev1.Pod) history.Proof {
+func (c *Crash) Prove(victim Victim, now *corev1.Pod) history.Proof {
 	proof := Terminate{}.Prove(victim, now)
 	if !proof.Holds {
 		return proof
 	}
 	exit := status(now, victim.Container).LastTerminationState.Terminated
+	stored, _ := c.measured.Load(victim.Pod.UID)
+	measured, _ := stored.(history.Proof)
 	switch {
 	case exit == nil:
 		proof.Holds = false
-	case c.OutOfMemory:
-		proof.Holds, proof.Text = exit.Reason == "OOMKilled", proof.Text+", "+exit.Reason
-	default:
+	case !c.OutOfMemory:
 		proof.Holds = exit.ExitCode == killedCode
+	case exit.Reason == "OOMKilled":
+		proof.Text += ", OOMKilled"
+	case measured.Holds:
+		// containerd can miss the reason, if the exit reaches it before the kernel's notice.
+		proof.Holds, proof.Text = exit.ExitCode == killedCode, proof.Text+", and "+measured.Text
+	default:
+		proof.Holds, proof.Text = false, proof.Text+", and not for lack of memory"
 	}
 	return proof
 }

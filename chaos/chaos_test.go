@@ -34,6 +34,8 @@ func TestProofs(t *testing.T) {
 		{"a restart in another pod", Terminate{}, pod("new", 3, 0), false, "went with its pod"},
 		{"a signal and no pod", Terminate{}, nil, false, "went with its pod"},
 		{"a restart", Terminate{}, pod("old", 3, 0), true, "exit code 143"},
+		{"an exit that is no kill", &Crash{}, pod("old", 3, 0), false, "exit code 143"},
+		{"an exit that is not for memory", &Crash{OutOfMemory: true}, pod("old", 3, 0), false, "not for lack of memory"},
 		{"a deletion and the same pod", DeletePod{}, pod("old", 3, 0), false, "not been replaced"},
 		{"a deletion and no pod", DeletePod{}, nil, false, "not been replaced"},
 		{"a replacement", DeletePod{}, pod("new", 0, 0), true, "UID old by new"},

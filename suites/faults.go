@@ -31,7 +31,7 @@ func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scena
 	)
 	wide := plain("operator-kill", "operator-down", "node-drain", "node-restart", "node-pause")
 	return []scenario.Scenario{
-		{Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(local)},
+		{Name: "pods", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(local)},
 		{Name: "cluster-wide", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(wide)},
 	}, nil
 }

@@ -21,6 +21,8 @@ var regressionFiles embed.FS
 // Suite is a named set of scenarios.
 type Suite struct {
 	Name, Summary string
+	// Fixed is set if its scenarios mean nothing with other steps.
+	Fixed bool
 	// Scenarios returns those for an engine. A nil topology leaves the choice to the suite.
 	Scenarios func(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error)
 }
@@ -28,9 +30,9 @@ type Suite struct {
 // All lists the suites, the default first.
 func All() []Suite {
 	return []Suite{
-		{"lifecycle", "Every everyday operation and failover, on one cluster", lifecycle},
-		{"faults", "Process, pod, network, disk, node and operator faults", faults},
-		{"regressions", "Failures that users have reported, each on a cluster of its own", regressions},
+		{"lifecycle", "Every everyday operation and failover, on one cluster", false, lifecycle},
+		{"faults", "Process, pod, network, disk, node and operator faults", false, faults},
+		{"regressions", "Failures that users have reported, each on a cluster of its own", true, regressions},
 	}
 }
 

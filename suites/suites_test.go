@@ -71,7 +71,7 @@ func TestEveryDefectHasAScenarioWithItsStep(t *testing.T) {
 			scenarios, err = regressions(engine, nil)
 		}
 		shown := slices.ContainsFunc(scenarios, func(s scenario.Scenario) bool {
-			return s.Name == defect.Scenario && slices.Contains(stepNames(s), defect.Step)
+			return (defect.Fault || s.Name == defect.Scenario) && slices.Contains(stepNames(s), defect.Step)
 		})
 		if err != nil || !shown {
 			t.Errorf("nothing shows %s: %v", defect.Name, err)

@@ -59,7 +59,7 @@ func TestDiskFaultsNeedAFileSystemOfThePodsOwn(t *testing.T) {
 		ok     bool
 	}{
 		{"ext4", []string{own, "/var/lib/kubelet/plugins/kubernetes.io/csi/ebs/1/globalmount"}, true},
-		{"xfs", []string{"/var/lib/shakedown/volumes/pvc-1", own}, true},
+		{"xfs", []string{"/var/lib/shakedown/volumes/pvc-1"}, true},
 		{"ext4", []string{"/", own}, false},
 		{"ext4", []string{"/mnt/disks", own}, false},
 		{"xfs", []string{own, strings.Replace(own, "u-1", "u-2", 1)}, false},

@@ -60,12 +60,11 @@ func ownFileSystem(mounts []*procfs.MountInfo, device, uid string) error {
 		if mount.MajorMinorVer != device {
 			continue
 		}
-		switch {
+		user := podMount.FindStringSubmatch(mount.MountPoint)
+		switch mounted = true; {
 		case !slices.Contains([]string{"xfs", "ext4"}, mount.FSType):
 			return fmt.Errorf("%w: its file system is %s", errUnfit, mount.FSType)
-		case podMount.MatchString(mount.MountPoint) && podMount.FindStringSubmatch(mount.MountPoint)[1] == uid:
-			mounted = true
-		case podMount.MatchString(mount.MountPoint) || !stagingMount.MatchString(mount.MountPoint):
+		case user != nil && user[1] != uid, user == nil && !stagingMount.MatchString(mount.MountPoint):
 			return fmt.Errorf("%w: it shares its file system with %s", errUnfit, mount.MountPoint)
 		}
 	}

@@ -113,10 +113,20 @@ func exhaust(_ context.Context, s strike) (history.Proof, error) {
 		_ = os.WriteFile("/proc/"+strconv.Itoa(process.PID)+"/oom_score_adj", []byte("1000"), 0)
 	}
 	s.on()
-	if err := command.Run(s.helper("hog")); err != nil && s.alive() {
+	before := oomKills()
+	// The hog may be killed too, while the database's memory is still being freed.
+	if err := command.Run(s.helper("hog")); err != nil && oomKills() == before {
 		return history.Proof{}, err
 	}
-	return proof(true, "its limit of %d MiB was filled", s.MemoryBytes>>20), nil
+	return proof(oomKills() > before, "the kernel counted an OOM kill at its limit of %d MiB", s.MemoryBytes>>20), nil
+}
+
+// oomKills is the node's count. The container's own goes with its cgroup.
+func oomKills() (count int) {
+	stats, _ := os.ReadFile("/proc/vmstat")
+	_, rest, _ := strings.Cut(string(stats), "\noom_kill ")
+	_, _ = fmt.Sscan(rest, &count)
+	return count
 }
 
 func (s strike) hog(ctx context.Context) error {
@@ -127,7 +137,8 @@ func (s strike) hog(ctx context.Context) error {
 			return err
 		}
 	}
-	memory, err := unix.Mmap(-1, 0, int(s.MemoryBytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	// A file in memory counts against the container's limit, and not toward the hog's score.
+	memory, err := unix.MemfdCreate("hog", unix.MFD_CLOEXEC)
 	if err != nil {
 		return err
 	}
@@ -135,10 +146,10 @@ func (s strike) hog(ctx context.Context) error {
 		return err
 	}
 	const stride = 1 << 20
-	for at := 0; at < len(memory) && ctx.Err() == nil && (at%stride != 0 || s.alive()); at += os.Getpagesize() {
-		memory[at] = 1
+	for at := int64(0); at <= s.MemoryBytes && ctx.Err() == nil && s.alive() && err == nil; at += stride {
+		err = unix.Fallocate(memory, 0, at, stride)
 	}
-	return nil
+	return err
 }
 
 // burn competes for the container's own CPU limit, so pods outside it keep their share.

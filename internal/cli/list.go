@@ -87,8 +87,11 @@ func listSuites() ([][]string, error) {
 				return nil, err
 			}
 			for _, one := range scenarios {
-				if one.Name != "" {
-					rows = append(rows, []string{suite.Name + "/" + one.Name, "For " + one.Engine})
+				name := suite.Name + "/" + one.Name
+				if i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == name }); i >= 0 {
+					rows[i][1] += ", " + one.Engine
+				} else if one.Name != "" {
+					rows = append(rows, []string{name, "For " + one.Engine})
 				}
 			}
 		}

@@ -214,15 +214,15 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 		if err != nil {
 			return nil, err
 		}
+		if len(s.steps) > 0 && only == "" && !suite.Fixed {
+			// The given steps run once, on one cluster.
+			scenarios = scenarios[:1]
+		}
 		for _, one := range scenarios {
 			if known = append(known, cmp.Or(one.Name, "no named ones")); only != "" && !strings.EqualFold(only, one.Name) {
 				continue
 			}
-			if len(s.steps) > 0 && only == "" && one.Name != "" && scenarios[0].Name == "" {
-				// The steps replace those of the suite's main scenario.
-				continue
-			}
-			if one.Steps, err = s.narrow(one); err != nil {
+			if one.Steps, err = s.narrow(suite, one); err != nil {
 				return nil, err
 			}
 			selector := strings.TrimSuffix(suite.Name+"/"+one.Name, "/")
@@ -236,11 +236,11 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 }
 
 // narrow applies --steps to a scenario.
-func (s *selection) narrow(one scenario.Scenario) ([]scenario.Step, error) {
+func (s *selection) narrow(suite suites.Suite, one scenario.Scenario) ([]scenario.Step, error) {
 	if len(s.steps) == 0 {
 		return one.Steps, nil
 	}
-	if one.Name != "" {
+	if suite.Fixed {
 		return nil, fmt.Errorf("scenario %s has its own steps: leave out --steps", one.Name)
 	}
 	named, err := steps.Named(s.steps...)

@@ -77,7 +77,8 @@ func (p *process) awaitStep(t *testing.T) (namespace string) {
 	t.Helper()
 	must(t, kube.Await(t.Context(), patience, func(context.Context) error {
 		waiting := errors.New("the second step has not begun")
-		_ = history.ReadFile(filepath.Join(p.dir, "etcd-cluster-lifecycle", history.FileName), func(e history.Event) error {
+		paths, _ := filepath.Glob(filepath.Join(p.dir, "*", history.FileName))
+		_ = history.ReadFile(append(paths, "")[0], func(e history.Event) error {
 			if e.Cluster != nil {
 				namespace = e.Cluster.Namespace
 			}

@@ -35,11 +35,11 @@ func evictPod() step {
 }
 
 func sigkill() step {
-	return death("sigkill", "SIGKILL", "Kill a container outright", func(r *Runner) chaos.Fault { return chaos.Crash{Agent: r.agent()} })
+	return death("sigkill", "SIGKILL", "Kill a container outright", func(r *Runner) chaos.Fault { return &chaos.Crash{Agent: r.agent()} })
 }
 
 func outOfMemory() step {
-	return death("oom", "OOM", "Fill a container's memory", func(r *Runner) chaos.Fault { return chaos.Crash{Agent: r.agent(), OutOfMemory: true} })
+	return death("oom", "OOM", "Fill a container's memory", func(r *Runner) chaos.Fault { return &chaos.Crash{Agent: r.agent(), OutOfMemory: true} })
 }
 
 func always(fault chaos.Fault) func(*Runner) chaos.Fault {
@@ -86,7 +86,7 @@ func (r *Runner) strike(fault chaos.Fault, pods []kubeblocks.Pod) action {
 			return allOf(proofs)
 		},
 	}
-	if _, ok := fault.(chaos.Crash); ok {
+	if _, ok := fault.(*chaos.Crash); ok {
 		act.ready = r.startAgents(pods)
 	}
 	return act
