@@ -52,6 +52,18 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods/eviction
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - persistentvolumeclaims
+  verbs:
+  - delete
+- apiGroups:
+  - ""
+  resources:
   - events
   - persistentvolumeclaims
   - secrets
