@@ -17,8 +17,9 @@ type ledger struct {
 	ended map[uint64]*[pageSize]history.Time
 
 	// What read-backs have found: stored was on some replica, seen was on a primary or on all of
-	// a group, and uneven was on only some of a group at the latest read-back.
-	stored, seen, uneven spans
+	// a group, replicated was on all of a group of several, and uneven was on only some of a group
+	// at the latest read-back.
+	stored, seen, replicated, uneven spans
 
 	// What has been reported, and is not reported again. unlisted counts the odd entries that a
 	// copy had beyond those that it named.

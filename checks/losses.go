@@ -39,13 +39,14 @@ func (c *comparison) findLosses() {
 }
 
 // withinPromise selects the lost writes that a deposed primary was allowed to take with it.
+// Lag is no excuse for one that its replicas were seen to have.
 func (c *comparison) withinPromise(lost spans) spans {
 	windows := slices.Concat(c.ledger.windows, c.lossWindow())
 	if len(windows) == 0 {
 		return nil
 	}
 	var allowed spans
-	for n := range lost.intersect(c.ledger.acked.union(c.ledger.unknown)).all() {
+	for n := range lost.intersect(c.ledger.acked.union(c.ledger.unknown)).minus(c.ledger.replicated).all() {
 		at := c.corrected(c.ledger.endOf(n))
 		if slices.ContainsFunc(windows, func(w window) bool { return w.from <= at && at <= w.to }) {
 			allowed.add(n)

@@ -229,6 +229,9 @@ func (c *comparison) remember() {
 	for _, s := range c.shards {
 		if !s.partial {
 			c.ledger.seen = c.ledger.seen.union(s.everywhere)
+			if len(s.replicas) > 1 {
+				c.ledger.replicated = c.ledger.replicated.union(s.everywhere)
+			}
 		}
 		for _, r := range s.replicas {
 			if r.Pod == primaries[s.name] {

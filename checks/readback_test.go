@@ -48,9 +48,7 @@ func TestData(t *testing.T) {
 	// loseAround drops the writes of a stretch of time that is given relative to a failover.
 	loseAround := func(from, to time.Duration) func(*world) {
 		return func(w *world) {
-			w.start(history.Allow{})
 			w.pass(3 * time.Second)
-			w.finish()
 			acted := int64(w.issued)
 			w.failover(time.Second, 2*time.Second)
 			w.drop(spans{{uint64(acted + int64(5*from/tick)), uint64(acted + int64(5*to/tick))}})
@@ -137,12 +135,18 @@ func TestData(t *testing.T) {
 		{name: "a loss within the lag", promise: asynchronous, play: loseAround(-5*tick, 0), want: "lost-write?", says: []string{"25 writes", "over 0.4 s"}},
 		{name: "the same loss with no lag", play: loseAround(-5*tick, 0), want: "lost-write"},
 		{name: "redis-empty-primary", promise: asynchronous, play: loseAround(-30*tick, 0), want: "lost-write lost-write?"},
+		{name: "a loss within the lag, of what every replica had", promise: asynchronous, want: "lost-write", play: func(w *world) {
+			last := w.issued - 1
+			w.failover(time.Second, 2*time.Second)
+			w.drop(one(last))
+		}},
 		{name: "a loss by the new primary", promise: asynchronous, play: loseAround(15*tick, 20*tick), want: "lost-write"},
 		{name: "a loss with no deposed primary", promise: asynchronous, want: "lost-write", play: func(w *world) {
 			w.start(election)
 			w.drop(one(w.issued - 1))
 		}},
 		{name: "a loss within the lag before a stop", promise: asynchronous, want: "lost-write?", play: func(w *world) {
+			w.pass(tick)
 			last := w.issued - 1
 			w.stopAndStart()
 			w.relabel()
