@@ -23,7 +23,10 @@ const (
 	fiThaw   = 0xc0045878
 )
 
-const block = 4096
+const (
+	block      = 4096
+	fillRounds = 16
+)
 
 var (
 	podMount = regexp.MustCompile(`/pods/([^/]+)/volume(s|-subpaths)/`)
@@ -112,8 +115,16 @@ func fillDisk(ctx context.Context, s strike) (history.Proof, error) {
 				}
 			}
 		}
-		fill()
-		_, refusal := filler.WriteAt(make([]byte, 1<<20), size)
+		// A write can still find room: the database frees some, and XFS takes back what it had set
+		// aside for growing files.
+		var refusal error
+		for range fillRounds {
+			fill()
+			written, err := filler.WriteAt(make([]byte, 1<<20), size)
+			if size, refusal = size+int64(written), err; refusal != nil {
+				break
+			}
+		}
 		s.on()
 		for ; ctx.Err() == nil; time.Sleep(lookPeriod) {
 			fill()
