@@ -3,9 +3,22 @@ package suites
 import (
 	"slices"
 
+	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/scenario"
 )
+
+// staleLabel marks steps, if it applies, as showing a bug of KubeBlocks 1.0.2: a deposed primary
+// that cannot report to the API server keeps its label, and with it its place in the Service.
+func staleLabel(applies bool, steps []scenario.Step) []scenario.Step {
+	for i := range steps {
+		if applies {
+			steps[i].Known = &history.Known{Link: "https://github.com/apecloud/kubeblocks/pull/10052", Checks: []string{string(checks.WrongRoleLabel)}}
+		}
+	}
+	return steps
+}
 
 // faults has two scenarios, since those that strike a node or the operator cannot share a cluster.
 func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
@@ -21,13 +34,14 @@ func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scena
 		with("pod-failure", scenario.Params{Target: "replica"}),
 		plain("full-cpu", "delete-all-pods", "delete-pod-twice"),
 		with("network-partition", scenario.Params{From: "peers"}),
-		with("network-partition", scenario.Params{From: "api"}),
+		staleLabel(topology.Survival.Arbiter == engines.APIServer, with("network-partition", scenario.Params{From: "api"})),
 		with("network-partition", scenario.Params{From: "peers", Direction: "out"}),
 		with("network-partition", scenario.Params{Target: "replica"}),
 		plain("network-loss", "network-delay", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-error", "dns-random"),
 		plain("disk-full", "disk-stall", "volume-loss"),
 		own(topology.Faults), plain("time-offset"),
-		with("network-partition", scenario.Params{From: "both"}),
+		// A primary with no fencing goes on serving, so the fault ends before its label is overdue.
+		staleLabel(topology.Promise.Fencing, with("network-partition", scenario.Params{From: "both"})),
 	)
 	wide := plain("operator-kill", "operator-down", "node-drain", "node-restart", "node-pause")
 	return []scenario.Scenario{
