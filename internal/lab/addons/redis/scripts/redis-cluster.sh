@@ -28,7 +28,7 @@ start() {
 cluster-enabled yes
 cluster-node-timeout 5000
 cluster-announce-hostname $self
-cluster-announce-ip $(hostname -i)
+cluster-announce-ip $POD_IP
 cluster-allow-replica-migration no
 cluster-replica-validity-factor 0
 END

@@ -28,6 +28,9 @@ metadata:
         command: [bash, /scripts/main.sh, {{ $container }}, start]
         ports:
           - {name: {{ $container }}, containerPort: {{ index . 2 }}}
+        env:
+          - name: POD_IP
+            valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
         startupProbe: {tcpSocket: {port: {{ index . 2 }}}, periodSeconds: 1, failureThreshold: 3600}
         volumeMounts:
           - {name: scripts, mountPath: /scripts}
