@@ -1,7 +1,7 @@
 ENGINE ?= etcd
 ARGS ?=
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
 # The binary also runs in pods, so it is static. One set of flags keeps one build cache.
 export CGO_ENABLED := 0
@@ -35,7 +35,7 @@ test-lab: build
 
 lint:
 	go vet -tags e2e,lab,browser,servers ./...
-	$(LINT) run
+	$(GOLANGCI_LINT) run
 
 bench: test-packages
 	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 1h ./checks ./dbclient
