@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/chaos"
@@ -20,8 +21,8 @@ const bootPatience = time.Minute
 // nodeFault describes a fault that takes the node of one pod away.
 type nodeFault struct {
 	begin func(chaos.Node, context.Context) (chaos.End, error)
-	// evicts is set if the node's pods are replaced.
-	evicts bool
+	// evicts is set if the node's pods are replaced, and reboots if their containers restart.
+	evicts, reboots bool
 }
 
 func nodeFaults() []step {
@@ -33,7 +34,7 @@ func nodeFaults() []step {
 	}
 	return []step{
 		node("node-pause", "Node Pause", "Freeze a pod's node", nodeFault{begin: chaos.Node.Pause}),
-		node("node-restart", "Node Restart", "Stop a pod's node outright, and boot it again", nodeFault{begin: chaos.Node.Restart}),
+		node("node-restart", "Node Restart", "Stop a pod's node outright, and boot it again", nodeFault{begin: chaos.Node.Restart, reboots: true}),
 		node("node-drain", "Node Drain", "Drain a pod's node", nodeFault{begin: chaos.Node.Drain, evicts: true}),
 	}
 }
@@ -54,7 +55,11 @@ func (f nodeFault) plan(r *Runner, params scenario.Params) (action, error) {
 	elsewhere := func(pod kubeblocks.Pod) bool { return !slices.Contains(nodes, pod.Spec.NodeName) }
 	db, struck := r.db, slices.DeleteFunc(r.db.pods(), elsewhere)
 	outlook := r.outlook(struck, everything)
-	operator := r.operator == nil || len(slices.DeleteFunc(r.operator.Pods(), elsewhere)) > 0
+	var operators []kubeblocks.Pod
+	if r.operator != nil {
+		operators = slices.DeleteFunc(r.operator.Pods(), elsewhere)
+	}
+	operator := r.operator == nil || len(operators) > 0
 	if operator && len(outlook.Deposed) > 0 && r.topology.Service.Name != "" {
 		// Only the operator can lead the Service to a successor.
 		outlook.Downtime = true
@@ -90,11 +95,31 @@ func (f nodeFault) plan(r *Runner, params scenario.Params) (action, error) {
 		if f.evicts {
 			proofs = append(proofs, *db.replaced(struck).Proof)
 		}
+		// Until its kubelet is back, a rebooted node's pods keep the status that they had.
+		if pod := firstUnrestarted(struck, db.pods()); f.reboots && pod != "" {
+			return proved(false, "pod %s has not restarted", pod)
+		}
 		proof := allOf(proofs)
-		if operator && r.operator != nil && !r.operatorReady() {
+		if len(operators) > 0 && (!r.operatorReady() || f.reboots && firstUnrestarted(operators, r.operator.Pods()) != "") {
 			return proved(false, "the operator is not back")
 		}
 		return proved(proof.Proof.Holds, "%s; it runs %s", proof.Proof.Text, strings.Join(names(struck), ", "))
 	}
 	return act, nil
+}
+
+// firstUnrestarted names one of the old pods that is still there, with no container restarted since.
+func firstUnrestarted(old, current []kubeblocks.Pod) string {
+	restarts := func(pod *corev1.Pod) (count int32) {
+		for _, status := range pod.Status.ContainerStatuses {
+			count += status.RestartCount
+		}
+		return count
+	}
+	for _, before := range old {
+		if now := podNamed(current, before.Name); now != nil && now.UID == before.UID && restarts(now) == restarts(before.Pod) {
+			return before.Name
+		}
+	}
+	return ""
 }
