@@ -136,7 +136,7 @@ func (r *row) verdict(planned history.Row, strict bool) Verdict {
 		} else if !v.Undecided && r.Broken == "" && expected(planned.Known, failing) {
 			v.Status, v.Reason = Skipped, "known failure ("+planned.Known.Link+"): "+v.Reason
 		}
-	case planned.Known != nil:
+	case planned.Known != nil && !planned.Known.Intermittent:
 		v.Fixed, v.Reason = true, "listed as a known failure ("+planned.Known.Link+"), but it now passes"
 	}
 	if len(failing) > 0 {

@@ -61,6 +61,7 @@ func TestRows(t *testing.T) {
 		{"another failure than the known one", known("stuck"), lose, "FAILED: lost-write"},
 		{"a known failure that is inconclusive", known(), broken, "FAILED undecided: "},
 		{"a known failure that passes", known(), pass, "PASSED fixed: listed as a known failure (link)"},
+		{"an intermittent one that passes", func(r *history.Run) { known()(r); r.Plan[1].Known.Intermittent = true }, pass, "PASSED: "},
 		{"a preparation", nil, func(w *world) { prepare(nil)(w); pass(w) }, "PASSED: "},
 		{"only a preparation", nil, prepare(nil), "FAILED undecided: inconclusive: the step was prepared"},
 		{"a failed preparation", known(), prepare(one(1)), "FAILED unprepared: in preparation (create): lost-write: "},

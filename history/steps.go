@@ -54,6 +54,8 @@ type Known struct {
 	Link string `json:"link"`
 	// Checks lists the errors that are expected; any other still fails the step. Empty means any.
 	Checks []string `json:"checks,omitempty"`
+	// Intermittent means that the step may also pass, which does not show that it is fixed.
+	Intermittent bool `json:"intermittent,omitempty"`
 }
 
 // Cluster starts the record of a new database cluster with a fresh set of keys. Nothing

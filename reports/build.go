@@ -140,7 +140,7 @@ func newStep(v checks.Verdict, dir string) Step {
 		Findings: []Finding{},
 	}
 	if v.Known != nil {
-		step.KnownFailure = v.Known.Link
+		step.KnownFailure, step.Intermittent = v.Known.Link, v.Known.Intermittent
 	}
 	if filepath.IsLocal(v.Evidence) {
 		step.Evidence = path.Join(dir, filepath.ToSlash(v.Evidence))

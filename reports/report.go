@@ -72,8 +72,10 @@ type Step struct {
 	// Undecided is set on a failed row that says nothing about the database or the operator.
 	Undecided  bool `json:"undecided,omitempty"`
 	Unprepared bool `json:"unprepared,omitempty"`
-	// KnownFailure is the link of a step that is expected to fail, and Fixed is set if it passed.
+	// KnownFailure is the link of a step that is expected to fail. Fixed is set if it passed,
+	// unless the failure is Intermittent.
 	KnownFailure string `json:"knownFailure,omitempty"`
+	Intermittent bool   `json:"intermittent,omitempty"`
 	Fixed        bool   `json:"fixed,omitempty"`
 
 	Started         time.Time `json:"started,omitzero"`

@@ -9,15 +9,10 @@ import (
 	"github.com/shakedown/shakedown/internal/scenario"
 )
 
-// staleLabel marks steps, if it applies, as showing a bug of KubeBlocks 1.0.2: a deposed primary
-// that cannot report to the API server keeps its label, and with it its place in the Service.
-func staleLabel(applies bool, steps []scenario.Step) []scenario.Step {
-	for i := range steps {
-		if applies {
-			steps[i].Known = &history.Known{Link: "https://github.com/apecloud/kubeblocks/pull/10052", Checks: []string{string(checks.WrongRoleLabel)}}
-		}
-	}
-	return steps
+// staleLabel is a bug of KubeBlocks 1.0.2: a deposed primary that cannot report to the API server
+// keeps its label, and with it its place in the Service.
+func staleLabel(intermittent bool) *history.Known {
+	return &history.Known{Link: "https://github.com/apecloud/kubeblocks/pull/10052", Checks: []string{string(checks.WrongRoleLabel)}, Intermittent: intermittent}
 }
 
 // faults has two scenarios, since those that strike a node or the operator cannot share a cluster.
@@ -28,22 +23,34 @@ func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scena
 	with := func(name string, params scenario.Params) []scenario.Step {
 		return []scenario.Step{{Name: name, Params: params}}
 	}
+	marked := func(applies bool, known *history.Known, steps []scenario.Step) []scenario.Step {
+		for i := range steps {
+			if applies && !topology.Single {
+				steps[i].Known = known
+			}
+		}
+		return steps
+	}
 	// A replaced pod comes between two that kill a container, which kubelet would restart ever later.
 	local := slices.Concat(
 		plain("sigkill", "pod-kill", "oom", "evict-pod", "pod-failure"),
 		with("pod-failure", scenario.Params{Target: "replica"}),
 		plain("full-cpu", "delete-all-pods", "delete-pod-twice"),
 		with("network-partition", scenario.Params{From: "peers"}),
-		staleLabel(topology.Survival.Arbiter == engines.APIServer, with("network-partition", scenario.Params{From: "api"})),
+		marked(topology.Survival.Arbiter == engines.APIServer, staleLabel(false), with("network-partition", scenario.Params{From: "api"})),
 		with("network-partition", scenario.Params{From: "peers", Direction: "out"}),
 		with("network-partition", scenario.Params{Target: "replica"}),
 		plain("network-loss", "network-delay", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-error", "dns-random"),
 		plain("disk-full", "disk-stall", "volume-loss"),
 		own(topology.Faults), plain("time-offset"),
 		// A primary with no fencing goes on serving, so the fault ends before its label is overdue.
-		staleLabel(topology.Promise.Fencing, with("network-partition", scenario.Params{From: "both"})),
+		marked(topology.Promise.Fencing, staleLabel(false), with("network-partition", scenario.Params{From: "both"})),
 	)
-	wide := plain("operator-kill", "operator-down", "node-drain", "node-restart", "node-pause")
+	wide := slices.Concat(
+		plain("operator-kill", "operator-down", "node-drain"),
+		// It depends on what else the node runs whether a successor is chosen and labelled.
+		marked(true, staleLabel(true), plain("node-restart", "node-pause")),
+	)
 	return []scenario.Scenario{
 		{Name: "pods", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(local)},
 		{Name: "cluster-wide", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(wide)},

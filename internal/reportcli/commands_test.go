@@ -97,6 +97,7 @@ func TestCompare(t *testing.T) {
 		"a new step fails":    {passed("a", 1, 0), failed("b", checks.Stuck, "x"), 1, "a: only in the old run"},
 		"same failure":        {failed("a", checks.Stuck, "x"), failed("a", checks.Stuck, "y"), 0, "Still failing"},
 		"skipped now":         {passed("a", 1, 0), skipped("a"), 1, "Passed before, skipped now"},
+		"intermittent":        {passed("a", 1, 0), reports.Step{ID: "a", Status: checks.Skipped, Intermittent: true, Findings: []reports.Finding{{}}}, 0, "Other changes"},
 		"a skip is no fix":    {failed("a", checks.Stuck, "x"), skipped("a"), 0, "failed before, skipped now"},
 		"fixed":               {failed("a", checks.Stuck, "x"), passed("a", 1, 0), 0, "Fixed"},
 		"longer outage":       {passed("a", 20, 1), passed("a", 20, 9), 1, "9.0 s, was 1.0 s"},

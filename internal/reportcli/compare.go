@@ -142,6 +142,8 @@ func (c *comparison) step(was reports.Step, now row) {
 		c.add(stillFailing, now.title(), now.Reason)
 	case now.Status == checks.Failed:
 		c.add(newFailure, now.title(), now.Reason)
+	case now.Status == checks.Skipped && was.Status == checks.Passed && now.Intermittent && len(now.Findings) > 0:
+		c.add(otherChange, now.title(), now.Reason)
 	case now.Status == checks.Skipped && was.Status == checks.Passed:
 		c.add(nowSkipped, now.title(), now.Reason)
 	case now.Status == checks.Skipped && was.Status == checks.Failed:

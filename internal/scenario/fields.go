@@ -83,6 +83,7 @@ func knownFields(k *history.Known) []field {
 	return []field{
 		required("link", "Where the failure is tracked.", formed(&k.Link, linkForm)),
 		optional("checks", "The checks that are expected to fail. The default is any.", checkList(&k.Checks)),
+		optional("intermittent", "The step fails only sometimes, so a pass does not mean that it is fixed.", boolean(&k.Intermittent)),
 	}
 }
 

@@ -189,6 +189,20 @@ func count(to *int, limit int) value {
 		})
 }
 
+func boolean(to *bool) value {
+	return scalar("true or false", schema{Type: []string{"boolean"}},
+		func(s string) bool {
+			*to = strings.EqualFold(s, "true")
+			return *to || strings.EqualFold(s, "false")
+		},
+		func() *yaml.Node {
+			if !*to {
+				return nil
+			}
+			return &yaml.Node{Kind: yaml.ScalarNode, Value: "true"}
+		})
+}
+
 const maxDuration = 24 * time.Hour
 
 // duration takes units in either case: unlike in quantities, M and m cannot be confused.
