@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -13,6 +14,7 @@ const (
 	// DialTimeout is the kernel's wait before it repeats a lost SYN. A new attempt does better,
 	// as it is routed afresh.
 	DialTimeout = time.Second
+	redials     = 3
 	// PageTimeout bounds each request of a scan, whose length as a whole depends on the data.
 	PageTimeout = 10 * time.Second
 )
@@ -33,11 +35,37 @@ type Sentinel struct{ Master, Password string }
 
 // DialTCP opens a connection without TLS, for protocols that negotiate it themselves.
 func (e Endpoint) DialTCP(ctx context.Context) (net.Conn, error) {
-	// Lookups of one name through one Resolver share a query, so with the default one a single
-	// lost packet would hold up every writer.
-	dialer := net.Dialer{Resolver: &net.Resolver{}}
-	return dialer.DialContext(ctx, "tcp", e.Address)
+	// A node remembers for two minutes where it sent each source port, also if that pod has gone.
+	// The kernel's repeats of a SYN all go there; one from another port does not.
+	for range redials {
+		if conn, err := e.dialBriefly(ctx); !errors.Is(err, errUnanswered) {
+			return conn, err
+		}
+	}
+	return newDialer().DialContext(ctx, "tcp", e.Address)
 }
+
+var errUnanswered = errors.New("the address did not answer")
+
+// dialBriefly gives up DialTimeout after its first SYN, however long the name took to resolve.
+func (e Endpoint) dialBriefly(ctx context.Context) (net.Conn, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	dialer := newDialer()
+	dialer.Control = func(string, string, syscall.RawConn) error {
+		time.AfterFunc(DialTimeout, func() { cancel(errUnanswered) })
+		return nil
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", e.Address)
+	if err != nil && errors.Is(context.Cause(ctx), errUnanswered) {
+		return nil, errUnanswered
+	}
+	return conn, err
+}
+
+// Lookups of one name through one Resolver share a query, so with the default one a single
+// lost packet would hold up every writer.
+func newDialer() *net.Dialer { return &net.Dialer{Resolver: &net.Resolver{}} }
 
 // Dial opens a connection, and offers the given application protocols if it uses TLS.
 func (e Endpoint) Dial(ctx context.Context, protocols ...string) (net.Conn, error) {
