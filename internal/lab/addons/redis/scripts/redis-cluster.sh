@@ -8,6 +8,15 @@ meet() { cli "$1" cluster meet "$(address "$2")" 6379; }
 
 knows() { nodes "$1" | grep "^$2 " | grep -qv handshake; }
 
+# A replica that learns its primary's new address by gossip goes on dialling the old one.
+redial() {
+  local all id now dialled
+  all=$(nodes "$1") && dialled=$(cli "$1" role | sed -n 2p) || return 0
+  id=$(awk '$3 ~ /myself,slave/ { print $4 }' <<<"$all")
+  now=$(awk -v id="$id" '$1 == id { sub(/:.*/, "", $2); print $2 }' <<<"$all")
+  [ -z "$now" ] || [ "$now" = "$dialled" ] || cli "$1" cluster replicate "$id" || true
+}
+
 # The bus goes by address, and every pod has a new one after a stop. So a node introduces
 # itself again to those that it cannot reach, until it reaches them all.
 find_peers() {
@@ -16,9 +25,10 @@ find_peers() {
   for _ in $(seq 300); do
     lost=$(nodes 127.0.0.1 | awk '$2 ~ /,./ && ($8 != "connected" || $6 == 0 || $3 ~ /fail/) && $3 !~ /myself/ { sub(/.*,/, "", $2); print $2 }') || continue
     for host in $lost; do meet 127.0.0.1 "$host" || true; done
-    [ -n "$lost" ] || [ $SECONDS -lt 10 ] || return 0
+    if [ -z "$lost" ] && [ $SECONDS -ge 10 ]; then break; fi
     sleep 1
   done
+  for host in $pods; do redial "$host"; done
 }
 
 start() {
