@@ -27,6 +27,10 @@ const (
 	imageRecipe = "1"
 )
 
+// protocols lets nft list a rule by the name under which kube-proxy added it. Given a number
+// instead, kube-proxy takes every Service's rule for a stale one at its hourly full sync.
+const protocols = "tcp 6 TCP\nudp 17 UDP\nsctp 132 SCTP\n"
+
 // debian is the folder of a Debian system, from which images take programs.
 type debian string
 
@@ -60,14 +64,17 @@ func saveImages(dir string, specs ...image.Spec) error {
 // kubernetesImages holds archives for every node in all/, and for the control plane in control-plane/.
 func kubernetesImages() part {
 	needs := []part{baseSystem(), kubernetesPrograms(), etcdPrograms()}
-	return newPart("kubernetes-images", "", []string{imageRecipe}, needs, func(ctx context.Context, dir string, needed []string) error {
+	return newPart("kubernetes-images", "", []string{imageRecipe, protocols}, needs, func(ctx context.Context, dir string, needed []string) error {
 		system, bin, etcd := debian(needed[0]), needed[1]+"/bin/", needed[2]
 		// conda-forge's servers need the dynamic loader, and kube-proxy needs nft as well.
 		nft, err := image.Libraries(ctx, string(system), "/usr/sbin/nft")
 		if err != nil {
 			return err
 		}
-		nft["/usr/sbin/nft"] = string(system) + "/usr/sbin/nft"
+		nft["/usr/sbin/nft"], nft["/etc/protocols"] = string(system)+"/usr/sbin/nft", dir+"/protocols"
+		if err := os.WriteFile(dir+"/protocols", []byte(protocols), 0o644); err != nil {
+			return err
+		}
 		server := func(program string) image.Spec {
 			files := maps.Clone(nft)
 			files["/usr/local/bin/"+program] = bin + program

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/reports"
@@ -26,6 +28,15 @@ func TestLab(t *testing.T) {
 		t.Error("the footprint does not show a running lab")
 	}
 
+	t.Run("kube-proxy can read its own rules", func(t *testing.T) {
+		pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(t.Context(), metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"})
+		must(t, err)
+		proxy := kube.Container{Namespace: metav1.NamespaceSystem, Pod: pods.Items[0].Name, Name: "kube-proxy"}
+		rules, err := client.Exec(t.Context(), proxy, "/usr/sbin/nft", "--json", "list", "map", "ip", "kube-proxy", "service-ips")
+		if err != nil || !strings.Contains(rules, `"tcp"`) {
+			t.Errorf("nft names no protocol: %v\n%s", err, rules)
+		}
+	})
 	t.Run("an interrupted run reports and cleans up", func(t *testing.T) {
 		run := startRun(t, "--steps", "restart")
 		namespace := run.awaitStep(t)
