@@ -99,7 +99,10 @@ func footprint(t *testing.T) []string {
 		paths, err := filepath.Glob(pattern)
 		must(t, err)
 		for _, path := range paths {
-			if data, _ := os.ReadFile(path); strings.Contains(string(data), "shakedown") || strings.Contains(string(data), "pvc-") {
+			// A process that has ended stays listed until init has reaped it.
+			stat, _ := os.ReadFile(filepath.Join(filepath.Dir(path), "stat"))
+			data, _ := os.ReadFile(path)
+			if !strings.Contains(string(stat), ") Z ") && (strings.Contains(string(data), "shakedown") || strings.Contains(string(data), "pvc-")) {
 				found = append(found, path)
 			}
 		}
