@@ -37,7 +37,7 @@ nightly-merge: build
 	@$(nightly) merge $(addprefix $(JOBS)/,$(subst $(comma), ,$(ENGINES)))
 
 generate:
-	go test ./internal/cli -run TestGeneratedFiles -update
+	go test ./internal/cli ./internal/kubeblocks -run TestGeneratedFiles -update
 
 binary = $(DIST)/build/$(1)/shakedown
 archives = $(foreach platform,$(PLATFORMS),shakedown-$(VERSION)-$(subst /,-,$(platform)).tar.gz)

@@ -30,6 +30,7 @@ type cluster struct {
 	acked       int
 	ledger      ledger
 	registers   registers
+	backups     map[string]*backup
 }
 
 func newCluster(spec history.Cluster) *cluster {
@@ -42,8 +43,18 @@ func newCluster(spec history.Cluster) *cluster {
 		kept:      writer{name: "writes on kept connections"},
 		fresh:     writer{name: "writes on new connections"},
 		ledger:    newLedger(),
+		backups:   map[string]*backup{},
 		registers: registers{keys: map[int]*register{}},
 	}
+}
+
+func (j *Judge) addCluster(spec history.Cluster) {
+	source := j.cluster
+	j.cluster = newCluster(spec)
+	if b := source.backups[spec.Backup]; b != nil {
+		j.cluster.ledger = source.ledger.restored(b)
+	}
+	j.step.forgetCluster()
 }
 
 func (c *cluster) part(name string) history.Part {
@@ -144,7 +155,9 @@ func (j *Judge) addService(service history.Service, at history.Time) {
 func (j *Judge) addObject(o history.Object, at history.Time) {
 	if before := j.cluster.objects[o.Ref]; o.Gone {
 		// A finished request may be collected before its step ends.
-		o.Succeeded, o.Failed = o.Succeeded || before.Succeeded, o.Failed || before.Failed
+		if before.Succeeded || before.Failed {
+			o.Phase, o.Succeeded, o.Failed = before.Phase, before.Succeeded, before.Failed
+		}
 	}
 	j.cluster.objects[o.Ref] = o
 	j.step.move(at, o.Ref, o.Phase, o.Reached, o.Succeeded, o.Progress, o.Finalizers, o.Deleting, o.Gone)

@@ -13,6 +13,7 @@ type outcome struct {
 	proof      string
 	findings   []Finding
 	figures    Figures
+	changes    []history.Change
 }
 
 // conclude judges the open step as if it ended now. It changes nothing.
@@ -45,7 +46,7 @@ func (j *Judge) conclude(end history.End, now history.Time, registers []Finding)
 		reported[c.subject] = true
 	}
 	result := outcome{
-		End: end, start: s.began, end: now, proof: s.proof.Text,
+		End: end, start: s.began, end: now, proof: s.proof.Text, changes: s.changes,
 		findings: append(findings, j.episodeFindings(reported)...),
 		figures:  j.figures(),
 	}

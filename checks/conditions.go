@@ -81,6 +81,30 @@ func (j *Judge) request(name string) history.Object {
 	return j.cluster.objects[history.Ref{Kind: history.KindRequest, Name: name}]
 }
 
+// endedWell reports whether one of the step's requests has ended as it should.
+func (s *step) endedWell(request history.Object) bool {
+	if ends := s.ends[request.Name]; ends != nil {
+		return slices.Contains(ends, request.Phase)
+	}
+	return request.Succeeded
+}
+
+// unfinished lists the objects, besides the Cluster and the requests, that the operator is at work on.
+func (j *Judge) unfinished() []string {
+	var texts []string
+	for _, o := range j.cluster.objects {
+		switch {
+		case o.Gone:
+		case o.Kind == history.KindCluster && o.Name != j.cluster.Name:
+			texts = append(texts, fmt.Sprintf("cluster %s still exists, and is %s", o.Name, cmp.Or(o.Phase, "without a phase")))
+		case o.Behind && j.step.Goal.State != history.Gone:
+			texts = append(texts, "the operator is still at work on "+refName(o.Ref))
+		}
+	}
+	slices.Sort(texts)
+	return texts
+}
+
 func (j *Judge) operatorConditions() []condition {
 	s := j.step
 	var found []condition
@@ -91,7 +115,7 @@ func (j *Judge) operatorConditions() []condition {
 		wait("the step has not acted")
 	}
 	for _, name := range s.requests {
-		if request := j.request(name); !request.Succeeded {
+		if request := j.request(name); !s.endedWell(request) {
 			wait("request %s is %s", name, cmp.Or(request.Phase, "not started"))
 		}
 	}
@@ -102,10 +126,15 @@ func (j *Judge) operatorConditions() []condition {
 		wait("the cluster is gone")
 	case s.Goal.State == history.Gone:
 		wait("the cluster still exists, and is %s", phase)
+	case s.Goal.Deleting:
+		// The operator says nothing more of a cluster that it refuses to delete.
 	case o.Reached != s.Goal.State || o.Reached == "":
 		wait("the cluster is %s, and the operator does not report all of it %s", phase, s.Goal.State)
 	case o.Generation < s.generation:
 		wait("the cluster is at generation %d, not %d", o.Generation, s.generation)
+	}
+	if texts := j.unfinished(); len(texts) > 0 && len(found) == 0 {
+		wait("%s", some(texts, "; "))
 	}
 	return found
 }

@@ -12,16 +12,19 @@ import (
 func (s *step) takeInventory(inventory history.Inventory, at history.Time) {
 	s.inventory = &inventory
 	s.move(at, "inventory", len(inventory.After))
+	keeps := func(ref history.Ref) bool {
+		return slices.Contains(inventory.Keeps, ref.Kind) || slices.Contains(inventory.Spares, ref)
+	}
 	var left, removed, faults []string
 	for _, ref := range inventory.After {
-		if !slices.Contains(inventory.Keeps, ref.Kind) {
+		if !keeps(ref) {
 			left = append(left, refName(ref))
 		}
 	}
 	kept := 0
 	for _, ref := range inventory.Before {
 		switch {
-		case !slices.Contains(inventory.Keeps, ref.Kind):
+		case !keeps(ref):
 		case slices.Contains(inventory.After, ref):
 			kept++
 		default:

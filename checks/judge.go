@@ -43,6 +43,9 @@ func (j *Judge) Add(e history.Event) error {
 	if e.End != nil && !j.step.open {
 		return errors.New("damaged: a step ends that has not begun")
 	}
+	if e.Cluster != nil && e.Cluster.Backup != "" && j.cluster.backups[e.Cluster.Backup] == nil {
+		return errors.New("damaged: a cluster is restored from a backup that was not taken")
+	}
 	at := e.At
 	if e.Writes != nil || e.Registers != nil || e.Probe != nil || e.ReadBack != nil {
 		at = j.corrected(at)
@@ -69,12 +72,15 @@ func (j *Judge) apply(e history.Event, at history.Time) {
 	case e.Clock != nil:
 		j.clock = *e.Clock
 	case e.Cluster != nil:
-		j.cluster = newCluster(*e.Cluster)
-		j.step.forgetCluster()
+		j.addCluster(*e.Cluster)
 	case e.Begin != nil:
 		j.begin(*e.Begin, at)
 	case e.Acted != nil:
-		j.step.act(*e.Acted, at)
+		if j.step.act(*e.Acted, at); e.Acted.Backup != "" {
+			j.startBackup(e.Acted.Backup, at)
+		}
+	case e.Changes != nil:
+		j.step.changes = e.Changes.Objects
 	case e.Proof != nil:
 		j.step.prove(*e.Proof, at)
 	case e.Inventory != nil:

@@ -13,6 +13,8 @@ const pageSize = 64
 // ledger is the fate of every write to one cluster.
 type ledger struct {
 	acked, failed, unknown spans
+	// tooLate holds the writes that another cluster took after the backup that this one is made from.
+	tooLate spans
 	// ended holds when each attempt ended, on the observer's clock.
 	ended map[uint64]*[pageSize]history.Time
 

@@ -206,6 +206,7 @@ func (c *comparison) findStrays() {
 	}
 	report(stored.intersect(atLeast(c.Issued)), "that nobody wrote")
 	report(stored.intersect(c.ledger.failed), "whose write had failed")
+	report(stored.intersect(c.ledger.tooLate), "written to the source after its backup had ended")
 	report(duplicated, "duplicated across shards")
 	c.ledger.stored = c.ledger.stored.union(stored)
 }

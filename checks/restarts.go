@@ -3,6 +3,7 @@ package checks
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shakedown/shakedown/history"
 )
@@ -138,7 +139,26 @@ func (s *step) unexpectedRestarts() []Finding {
 	if len(texts) == 0 {
 		return nil
 	}
-	return []Finding{errorf(UnexpectedRestart, first, "the step does not allow it, but %s", some(texts, "; "))}
+	return []Finding{errorf(UnexpectedRestart, first, "the step does not allow it, but %s%s", some(texts, "; "), s.causes())}
+}
+
+// causes names the fields in which the disturbed pods differ from what they were, if the step compared them.
+func (s *step) causes() string {
+	var fields []string
+	for _, change := range s.changes {
+		for _, f := range change.Fields {
+			text := fmt.Sprintf("%s went from %q to %q", f.Path, clip(f.Before), clip(f.After))
+			// Labels change in place. An annotation forces a restart only if it says so.
+			forces := strings.HasPrefix(f.Path, "spec.") || strings.Contains(f.Path, "restart")
+			if change.Kind == "Pod" && s.disturbed(change.Name) && forces && !slices.Contains(fields, text) {
+				fields = append(fields, text)
+			}
+		}
+	}
+	if len(fields) == 0 {
+		return ""
+	}
+	return "; in those pods, " + some(fields, "; ")
 }
 
 // crashLoops judges the containers that died repeatedly. failed says that the step did not settle.

@@ -120,7 +120,7 @@ func (r *row) failing(strict bool) []Finding {
 func (r *row) verdict(planned history.Row, strict bool) Verdict {
 	v := Verdict{
 		Row: planned, Status: Passed, Proof: r.proof, Findings: r.sorted(),
-		Figures: r.figures, Start: r.start, End: r.end,
+		Figures: r.figures, Changes: r.changes, Start: r.start, End: r.end,
 	}
 	failing := r.failing(strict)
 	switch {

@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -99,7 +100,61 @@ func TestProgress(t *testing.T) {
 			w.begin(history.Allow{})
 			w.end(history.End{Refused: "forbidden"})
 		}},
-		{name: "no driver", promise: func(r *history.Run) { r.Promise.Unverified = true }, play: func(w *world) { w.start(history.Allow{}) }},
+	})
+}
+
+func TestRequestsThatNeedNotSucceed(t *testing.T) {
+	ending := func(states ...history.Object) func(*world) {
+		return func(w *world) {
+			w.start(history.Allow{}, byRequest, func(_ *history.Begin, a *history.Acted) { a.Ends = []string{"Cancelled"} })
+			for _, state := range states {
+				w.object(history.KindRequest, "op", state)
+			}
+		}
+	}
+	cancelled := history.Object{Phase: "Cancelled", Failed: true}
+	tell(t, []story{
+		{name: "cancelled", play: ending(cancelled)},
+		{name: "cancelled and collected", play: ending(cancelled, history.Object{Gone: true})},
+		{name: "succeeds", play: ending(history.Object{Phase: "Succeed", Succeeded: true}), want: "stuck", says: []string{"ended as Succeed, not as Cancelled"}},
+		{name: "fails", play: ending(history.Object{Phase: "Failed", Failed: true}), want: "stuck", says: []string{"ended as Failed"}},
+		{name: "never ends", play: ending(history.Object{Phase: "Cancelling"}), want: "stuck", says: []string{"request op is Cancelling"}},
+	})
+}
+
+func TestUnfinishedWork(t *testing.T) {
+	lingering := func(kind string, state history.Object, then ...history.Object) func(*world) {
+		return func(w *world) {
+			w.start(history.Allow{})
+			w.object(kind, "side", state)
+			w.expectPatience(10 * time.Second)
+			for _, state := range then {
+				w.object(kind, "side", state)
+			}
+		}
+	}
+	behind, deleting := history.Object{Behind: true}, history.Object{Phase: "Deleting", Deleting: true}
+	tell(t, []story{
+		{name: "a component that catches up", play: lingering("Component", behind, history.Object{})},
+		{name: "a component that stays behind", play: lingering("Component", behind), want: "stuck", says: []string{"still at work on Component side"}},
+		{name: "a side cluster that goes", play: lingering(history.KindCluster, deleting, history.Object{Gone: true})},
+		{name: "a side cluster that stays", play: lingering(history.KindCluster, deleting), want: "stuck", says: []string{"cluster side still exists, and is Deleting"}},
+	})
+}
+
+func TestWithoutADriver(t *testing.T) {
+	unverified := func(r *history.Run) { r.Promise = history.Promise{Unverified: true} }
+	tell(t, []story{
+		{name: "passes with no writes", promise: unverified, play: func(w *world) {
+			w.start(history.Allow{})
+			if v := w.finish(); v.Status != Passed || w.issued > 0 {
+				w.t.Errorf("the step is %s after %d writes", v.Status, w.issued)
+			}
+		}},
+		{name: "still sees a restart", promise: unverified, want: "unexpected-restart", play: func(w *world) {
+			w.start(history.Allow{})
+			w.crash("db-1", 1)
+		}},
 	})
 }
 
@@ -229,9 +284,46 @@ func TestRestarts(t *testing.T) {
 	})
 }
 
+func TestAnUnexpectedRestartNamesItsCauses(t *testing.T) {
+	change := func(kind, name, path string) history.Change {
+		return history.Change{Ref: history.Ref{Kind: kind, Name: name}, Fields: []history.Field{{Path: path, Before: "1", After: "2"}}}
+	}
+	changes := []history.Change{
+		change("Pod", "db-0", "spec.undisturbed"), change("Service", "db-1", "spec.type"), change("Pod", "db-1", "metadata.labels.version"),
+		change("Pod", "db-1", "spec.image"), change("Pod", "db-2", "spec.image"), change("Pod", "db-2", "metadata.annotations.restart"),
+	}
+	w := newWorld(t)
+	w.start(history.Allow{})
+	w.crash("db-1", 1)
+	w.crash("db-2", 1)
+	w.emit(history.Event{Changes: &history.Changes{Objects: changes}})
+	const want = `; in those pods, spec.image went from "1" to "2"; metadata.annotations.restart went from "1" to "2"`
+	if v := w.finish(); summary(v) != "unexpected-restart" || !strings.HasSuffix(v.Findings[0].Message, want) || len(v.Changes) != len(changes) {
+		t.Errorf("the findings are %+v, with %d changes", v.Findings, len(v.Changes))
+	}
+	w.replay()
+}
+
+func TestARefusedDeletion(t *testing.T) {
+	refused := func(then func(*world)) func(*world) {
+		return func(w *world) {
+			w.start(history.Allow{}, func(b *history.Begin, _ *history.Acted) { b.Goal.Deleting = true })
+			w.object(history.KindCluster, "c", history.Object{Phase: "Running", Deleting: true})
+			then(w)
+		}
+	}
+	tell(t, []story{
+		{name: "the cluster goes on", play: refused(func(*world) {})},
+		{name: "the cluster goes", want: "stuck", says: []string{"the cluster is gone"}, play: refused(func(w *world) {
+			w.object(history.KindCluster, "c", history.Object{Gone: true})
+		})},
+		{name: "a pod goes", want: "unexpected-restart no-effect", play: refused(func(w *world) { w.remove("db-2") })},
+	})
+}
+
 func TestDeletion(t *testing.T) {
 	claim, secret := history.Ref{Kind: "PersistentVolumeClaim", Name: "data"}, history.Ref{Kind: "Secret", Name: "root"}
-	remove := func(cluster history.Object, after ...history.Ref) func(*world) {
+	removeKeeping := func(kinds []string, spares []history.Ref, cluster history.Object, after ...history.Ref) func(*world) {
 		return func(w *world) {
 			w.begin(downtime, toState(history.Gone))
 			w.silent = true
@@ -240,15 +332,22 @@ func TestDeletion(t *testing.T) {
 			}
 			w.object(history.KindCluster, "c", cluster)
 			w.emit(history.Event{Inventory: &history.Inventory{
-				Policy: "Halt", Keeps: []string{claim.Kind}, Before: []history.Ref{claim, secret}, After: after,
+				Policy: "Halt", Keeps: kinds, Spares: spares, Before: []history.Ref{claim, secret}, After: after,
 			}})
 		}
 	}
+	remove := func(cluster history.Object, after ...history.Ref) func(*world) {
+		return removeKeeping([]string{claim.Kind}, nil, cluster, after...)
+	}
+	spares, other := []history.Ref{claim}, history.Ref{Kind: claim.Kind, Name: "log"}
 	gone, blocked := history.Object{Gone: true}, history.Object{Phase: "Deleting", Deleting: true, Finalizers: []string{"example.com/hold"}}
 	tell(t, []story{
 		{name: "clean", play: remove(gone, claim)},
 		{name: "leaves too much", play: remove(gone, claim, secret), want: "leftovers", says: []string{"left behind Secret root"}},
 		{name: "removes too much", play: remove(gone), want: "leftovers", says: []string{"should keep: PersistentVolumeClaim data"}},
+		{name: "spares a claim", play: removeKeeping(nil, spares, gone, claim)},
+		{name: "spares another too", play: removeKeeping(nil, spares, gone, claim, other), want: "leftovers", says: []string{"left behind PersistentVolumeClaim log"}},
+		{name: "spares none", play: removeKeeping(nil, spares, gone), want: "leftovers", says: []string{"should keep: PersistentVolumeClaim data"}},
 		{name: "deletion-blocked", play: remove(blocked, claim, secret), want: "stuck", says: []string{"example.com/hold"}},
 	})
 }

@@ -21,7 +21,11 @@ type step struct {
 	firstActed, lastActed history.Time
 	healed                history.Time
 	requests              []string
-	generation            int64
+	// ends has the phases in which a request may end, for those that need not succeed.
+	ends       map[string][]string
+	backup     *backup
+	changes    []history.Change
+	generation int64
 
 	proof history.Proof
 	// provedAt is when the proof first held, and unprovedAt when it last ceased to.
@@ -76,7 +80,7 @@ type observations struct {
 }
 
 func newStep(from history.Time) *step {
-	s := &step{from: from}
+	s := &step{from: from, ends: map[string][]string{}}
 	s.forgetCluster()
 	return s
 }
@@ -120,6 +124,9 @@ func (j *Judge) end(end history.End, at history.Time) {
 	registers := j.checkRegisters()
 	j.rows[s.Row].add(s.Begin, j.conclude(end, at, registers.findings))
 	j.cluster.registers.advance(registers)
+	if s.backup != nil && s.readBack != nil {
+		s.backup.issued = s.readBack.Issued
+	}
 	if !s.comparedInFull {
 		j.cluster.ledger.postpone(j.stepName(), j.lossWindow())
 	}
@@ -145,7 +152,10 @@ func (s *step) act(acted history.Acted, at history.Time) {
 		s.healed = at
 	}
 	if acted.Request != "" {
-		s.requests = append(s.requests, acted.Request)
+		if !slices.Contains(s.requests, acted.Request) {
+			s.requests = append(s.requests, acted.Request)
+		}
+		s.ends[acted.Request] = acted.Ends
 	}
 	s.generation = max(s.generation, acted.Generation)
 	s.lastActed, s.movedAt = at, max(s.movedAt, at)

@@ -12,7 +12,11 @@ import (
 // failedRequest says which of the step's requests failed and why, or returns "".
 func (j *Judge) failedRequest() string {
 	for _, name := range j.step.requests {
-		if request := j.request(name); request.Failed {
+		switch request := j.request(name); {
+		case j.step.endedWell(request):
+		case request.Succeeded:
+			return fmt.Sprintf("request %s ended as %s, not as %s", name, request.Phase, strings.Join(j.step.ends[name], " or "))
+		case request.Failed:
 			why := cmp.Or(clip(strings.Join(request.Why, "; ")), "it gives no reason")
 			return fmt.Sprintf("request %s ended as %s: %s", name, cmp.Or(request.Phase, "Failed"), why)
 		}

@@ -80,6 +80,8 @@ type Verdict struct {
 	Fixed    bool
 	Findings []Finding
 	Figures  Figures
+	// Changes is how an upgrade changed the cluster's objects.
+	Changes []history.Change
 	// Start and End are zero for a step that never began.
 	Start, End history.Time
 	// Evidence is the folder of saved objects and logs, relative to the history's own.

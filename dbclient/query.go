@@ -40,6 +40,24 @@ func (s *Session) Query(ctx context.Context, statement string, timeout time.Dura
 // Close closes the session's connection.
 func (s *Session) Close() { s.link.close() }
 
+// Setting asks one server, by its own address, for the value of a parameter or, with no name, for its version.
+func (c *Client) Setting(ctx context.Context, member Member, name string) (value string, err error) {
+	link := linkTo(c.direct(member), c.driver.Dial)
+	defer link.close()
+	err = link.try(ctx, attemptTimeout, func(ctx context.Context, conn driver.Conn) (err error) {
+		inspector, ok := conn.(driver.Inspector)
+		if !ok {
+			return fmt.Errorf("the %s driver reads no settings", c.target.Driver)
+		}
+		value, err = inspector.Setting(ctx, name)
+		return err
+	})
+	if err != nil {
+		return "", errors.New(c.describe(err))
+	}
+	return value, nil
+}
+
 // Discover returns the servers that the target's address stands for, named by their addresses.
 // It is for callers that have no list of pods.
 func (c *Client) Discover(ctx context.Context) ([]Member, error) {

@@ -80,6 +80,15 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - configmaps
+  - secrets
+  - serviceaccounts
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - resourcequotas
   verbs:
   - create
@@ -108,8 +117,10 @@ rules:
   - apps.kubeblocks.io
   resources:
   - clusterdefinitions
+  - clusterversions
   - componentdefinitions
   - componentversions
+  - shardingdefinitions
   verbs:
   - list
 - apiGroups:
@@ -122,6 +133,7 @@ rules:
   - list
   - watch
   - patch
+  - update
   - delete
 - apiGroups:
   - apps.kubeblocks.io
@@ -134,6 +146,7 @@ rules:
   - workloads.kubeblocks.io
   resources:
   - instancesets
+  - replicatedstatemachines
   verbs:
   - list
   - watch
@@ -145,6 +158,37 @@ rules:
   - create
   - list
   - watch
+  - patch
+- apiGroups:
+  - apps.kubeblocks.io
+  resources:
+  - opsrequests
+  verbs:
+  - create
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - dataprotection.kubeblocks.io
+  resources:
+  - backups
+  - restores
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - dataprotection.kubeblocks.io
+  resources:
+  - backups
+  verbs:
+  - delete
+- apiGroups:
+  - dataprotection.kubeblocks.io
+  resources:
+  - backuppolicies
+  - backuprepos
+  verbs:
+  - list
 - apiGroups:
   - ""
   resources:

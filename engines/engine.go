@@ -39,7 +39,7 @@ type Topology struct {
 	Setup string
 	// Single is set if it cannot have a second replica.
 	Single bool
-	// Driver names its driver in package dbclient. Transfers adds that driver's transfer workload.
+	// Driver names its driver in package dbclient, if it has one. Transfers adds that driver's transfer workload.
 	Driver    string
 	Transfers bool
 	Promise   history.Promise
@@ -52,11 +52,26 @@ type Topology struct {
 	Service    Service
 	// Connections is how many connection-stress opens by default.
 	Connections int
+	// Backup is the method that backs it up as a file. PostReady is set if restoring that ends with
+	// work on the running database.
+	Backup    string
+	PostReady bool
+	Tuning    Tuning
 	// Steps are what the lifecycle suite runs besides the steps of every engine.
 	Steps []Step
 	// Faults are the like for the faults suite.
 	Faults []Step
 }
+
+// Tuning names parameters that are safe to change under writes, and where the addon keeps them.
+type Tuning struct {
+	Template, File string
+	// Only Static needs a restart. Either may be missing.
+	Dynamic, Static Parameter
+}
+
+// Parameter has a value other than its default, written as the server shows it.
+type Parameter struct{ Name, Value string }
 
 // Step names a step, and the component that it acts on if that is not the one with the data.
 type Step struct {

@@ -21,7 +21,7 @@ func etcd() Engine {
 				Replicas: 3, CPU: "1", Memory: "512Mi", Storage: "1Gi",
 			}},
 			Service:     Service{Name: "client", Component: "etcd", Port: 2379, Role: "leader"},
-			Connections: 200,
+			Connections: 200, Backup: "datafile",
 		}},
 	}
 }

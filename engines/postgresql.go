@@ -26,8 +26,13 @@ func postgreSQL() Engine {
 		Service: Service{Name: "postgresql-postgresql", Component: "postgresql", Port: 5432},
 		// The official addon derives max_connections from the memory limit, and allows few at ours.
 		Connections: 25,
-		Steps:       []Step{{Name: "forced-failover"}},
-		Faults:      []Step{{Name: "io-fault"}, {Name: "io-mistake"}, {Name: "io-attr-override"}},
+		Backup:      "pg-basebackup",
+		Tuning: Tuning{
+			Template: "postgresql-configuration", File: "postgresql.conf",
+			Dynamic: Parameter{"work_mem", "9MB"}, Static: Parameter{"shared_buffers", "56MB"},
+		},
+		Steps:  []Step{{Name: "forced-failover"}},
+		Faults: []Step{{Name: "io-fault"}, {Name: "io-mistake"}, {Name: "io-attr-override"}},
 	}
 	strict := async
 	strict.Name, strict.Base, strict.Setup = "replication-strict", async.Name, strictSetup

@@ -41,6 +41,7 @@ type Event struct {
 	Finish    *Finish    `json:"finish,omitempty"`
 	Clock     *Clock     `json:"clock,omitempty"`
 	Inventory *Inventory `json:"inventory,omitempty"`
+	Changes   *Changes   `json:"changes,omitempty"`
 
 	// What Kubernetes shows.
 	Pod     *Pod     `json:"pod,omitempty"`

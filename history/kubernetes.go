@@ -45,8 +45,8 @@ const (
 	KindRequest = "OpsRequest"
 )
 
-// Object is the state of the Cluster, or of a Component, InstanceSet, OpsRequest or volume
-// claim that belongs to it, recorded when it changes.
+// Object is the state of the Cluster, or of a Component, InstanceSet, OpsRequest, Backup, Restore
+// or volume claim that belongs to it, recorded when it changes.
 type Object struct {
 	Ref
 	Generation int64  `json:"generation,omitempty"`
@@ -54,6 +54,8 @@ type Object struct {
 	// Reached is the state that the operator claims for a Cluster's present generation and for
 	// all of its components. It is empty while the operator is at work.
 	Reached State `json:"reached,omitempty"`
+	// Behind is set while the operator is still at work on a Component or an InstanceSet.
+	Behind bool `json:"behind,omitempty"`
 	// Succeeded and Failed are the final answers of an OpsRequest.
 	Succeeded bool `json:"succeeded,omitempty"`
 	Failed    bool `json:"failed,omitempty"`

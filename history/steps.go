@@ -18,6 +18,8 @@ type Run struct {
 	// Strict makes a warning, or a skip that the environment caused, fail its step.
 	Strict  bool    `json:"strict,omitempty"`
 	Promise Promise `json:"promise"`
+	// Notes say how what was tested differs from what a reader may assume.
+	Notes []string `json:"notes,omitempty"`
 	// Plan lists the rows of the matrix, in order.
 	Plan []Row `json:"plan"`
 }
@@ -67,6 +69,9 @@ type Cluster struct {
 	Parts     []Part `json:"parts"`
 	// Service is the one that the data loop writes through.
 	Service string `json:"service,omitempty"`
+	// Backup is set if it is restored from that backup of the cluster before it. It then has the
+	// same keys, and its writes go on from the same number.
+	Backup string `json:"backup,omitempty"`
 }
 
 // Part is a component of the cluster, or a sharding whose shards are all alike.
@@ -109,6 +114,8 @@ type Goal struct {
 	State State `json:"state"`
 	// Pods is the number of pods in each part, when running.
 	Pods map[string]int `json:"pods,omitempty"`
+	// Deleting is set if it has to go on running although its deletion was asked for.
+	Deleting bool `json:"deleting,omitempty"`
 }
 
 // Allow is the disturbance that a step declares.
@@ -147,6 +154,10 @@ type Acted struct {
 	What string `json:"what"`
 	// Request names the OpsRequest that has to succeed, if there is one.
 	Request string `json:"request,omitempty"`
+	// Ends, if set, lists the phases in which that request may end, in place of success.
+	Ends []string `json:"ends,omitempty"`
+	// Backup names a backup that is about to be asked for.
+	Backup string `json:"backup,omitempty"`
 	// Generation is the Cluster's generation after a direct change to it. The operator's
 	// claims about an older one do not count.
 	Generation int64 `json:"generation,omitempty"`
@@ -164,10 +175,41 @@ type Proof struct {
 // Inventory compares a cluster's objects before its deletion with those that are left.
 type Inventory struct {
 	Policy string `json:"policy"`
-	// Keeps lists the kinds that the policy promises to keep. It removes all others.
+	// Keeps lists the kinds that the policy promises to keep, and Spares single objects. It removes all others.
 	Keeps  []string `json:"keeps,omitempty"`
+	Spares []Ref    `json:"spares,omitempty"`
 	Before []Ref    `json:"before"`
 	After  []Ref    `json:"after"`
+}
+
+// Changes is the latest comparison of a cluster's objects with those before the step.
+type Changes struct {
+	Objects []Change `json:"objects"`
+}
+
+// Fate is what became of an object.
+type Fate string
+
+// A replaced object has the name of an earlier one, and another UID.
+const (
+	Added    Fate = "added"
+	Removed  Fate = "removed"
+	Replaced Fate = "replaced"
+	Changed  Fate = "changed"
+)
+
+// Change is how one object differs.
+type Change struct {
+	Ref
+	Fate   Fate    `json:"fate"`
+	Fields []Field `json:"fields,omitempty"`
+}
+
+// Field is a value that differs. An absent one is empty.
+type Field struct {
+	Path   string `json:"path"`
+	Before string `json:"before"`
+	After  string `json:"after"`
 }
 
 // Ref names a Kubernetes object in the cluster's namespace.

@@ -47,7 +47,7 @@ func Build(dir string) (*Report, error) {
 // assemble takes one result for each share: nil if it left no history.
 func assemble(m Manifest, results []*checks.Result) *Report {
 	r := &Report{
-		Version: formatVersion, Seed: m.Seed, Source: m.Source, OperatorVersion: m.OperatorVersion,
+		Version: formatVersion, Seed: m.Seed, Source: m.Source, OperatorVersion: m.OperatorVersion, PreviousVersion: m.PreviousVersion,
 		Harness: m.Harness, Started: m.Started.UTC(), Defect: m.Defect, Charts: m.Charts, Problem: m.Problem,
 	}
 	unfinished := func(result *checks.Result) bool { return result == nil || result.CutShort != "" }
@@ -76,7 +76,7 @@ func newRun(share Share, result *checks.Result, problems []string) Run {
 	plan, dir := result.Run, filepath.ToSlash(share.Dir)
 	run.Engine, run.Topology = cmp.Or(plan.Engine, run.Engine), cmp.Or(plan.Topology, run.Topology)
 	run.Title, run.TestType, run.ServiceVersion, run.Replicas = plan.Title, plan.TestType, plan.ServiceVersion, plan.Replicas
-	run.Unverified, run.History = plan.Promise.Unverified, path.Join(dir, history.FileName)
+	run.Unverified, run.Notes, run.History = plan.Promise.Unverified, plan.Notes, path.Join(dir, history.FileName)
 
 	lastBegun := -1
 	for i, verdict := range result.Steps {
@@ -137,7 +137,7 @@ func newStep(v checks.Verdict, dir string) Step {
 		ElectionSeconds: seconds(f.Election), LabelSeconds: seconds(f.Label), ServiceSeconds: seconds(f.Service),
 		Latency:  Latency{P50Seconds: fineSeconds(f.P50), P99Seconds: fineSeconds(f.P99), MaxSeconds: fineSeconds(f.Max)},
 		Writes:   Writes{Acked: f.Acked, Failed: f.Failed, Unknown: f.Unknown, Lost: f.Lost},
-		Findings: []Finding{},
+		Findings: []Finding{}, Changes: v.Changes,
 	}
 	if v.Known != nil {
 		step.KnownFailure, step.Intermittent = v.Known.Link, v.Known.Intermittent

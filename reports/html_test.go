@@ -98,6 +98,31 @@ func TestPageLinksAFailureToItsMomentAndEvidence(t *testing.T) {
 	}
 }
 
+func TestPageShowsNotesAndChangesAsText(t *testing.T) {
+	changes := func(name string) []history.Change {
+		return []history.Change{{
+			Ref: history.Ref{Kind: "Pod", Name: name}, Fate: history.Replaced,
+			Fields: []history.Field{{Path: "spec." + name, Before: "old " + markup, After: "new " + markup}},
+		}}
+	}
+	result := &checks.Result{Steps: []checks.Verdict{
+		{Row: history.Row{Name: "upgrade-addon"}, Status: checks.Passed, Changes: changes("passed"), Start: 1, End: 2},
+		{Row: history.Row{Name: "upgrade-operator"}, Status: checks.Failed, Changes: changes("failed"), Start: 2, End: 3},
+	}}
+	result.Run.Notes = []string{"noted " + markup}
+	dir := t.TempDir()
+	must(t, assemble(Manifest{PreviousVersion: "1.0.1", OperatorVersion: "1.0.2", Shares: make([]Share, 1)}, []*checks.Result{result}).Write(dir))
+	page := content(t, dir, "report.html")
+	for _, want := range []string{"1.0.1 → 1.0.2", "noted &lt;/pre&gt;", "spec.passed", "spec.failed", "- old &lt;/pre&gt;", "+ new &lt;/pre&gt;"} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+	if strings.Contains(page, "<script") {
+		t.Error("the page holds a script")
+	}
+}
+
 func TestPageOfAFlappingHourStaysSmall(t *testing.T) {
 	page := content(t, simulatedRun(t, time.Hour, time.Second), "report.html")
 	if len(page) > 5_000_000 || !strings.Contains(page, ">changing<") {

@@ -23,6 +23,8 @@ type Manifest struct {
 	Seed            int64  `json:"seed"`
 	Source          string `json:"source"`
 	OperatorVersion string `json:"operatorVersion"`
+	// PreviousVersion is the operator's before an upgrade.
+	PreviousVersion string `json:"previousVersion,omitempty"`
 	// Harness is Shakedown's own version.
 	Harness string    `json:"harness,omitempty"`
 	Started time.Time `json:"started,omitzero"`

@@ -23,10 +23,12 @@ const reportName = "report.json"
 
 // Report is the content of report.json. docs/reports.md describes its fields.
 type Report struct {
-	Version         int       `json:"version"`
-	Seed            int64     `json:"seed"`
-	Source          string    `json:"source"`
-	OperatorVersion string    `json:"operatorVersion"`
+	Version         int    `json:"version"`
+	Seed            int64  `json:"seed"`
+	Source          string `json:"source"`
+	OperatorVersion string `json:"operatorVersion"`
+	// PreviousVersion is the operator's before an upgrade.
+	PreviousVersion string    `json:"previousVersion,omitempty"`
 	Harness         string    `json:"harness,omitempty"`
 	Started         time.Time `json:"started,omitzero"`
 	Defect          string    `json:"defect,omitempty"`
@@ -52,6 +54,8 @@ type Run struct {
 	Replicas       int    `json:"replicas,omitempty"`
 	// Unverified is set if nothing was written to the database or read from it.
 	Unverified bool `json:"unverified,omitempty"`
+	// Notes say how what was tested differs from what a reader may assume.
+	Notes []string `json:"notes,omitempty"`
 	// History is relative to the run's folder, and empty if the share left none.
 	History string   `json:"history,omitempty"`
 	Command []string `json:"command,omitempty"`
@@ -89,6 +93,8 @@ type Step struct {
 	Latency         Latency   `json:"latency"`
 	Writes          Writes    `json:"writes"`
 	Findings        []Finding `json:"findings"`
+	// Changes is how an upgrade changed the cluster's objects.
+	Changes []history.Change `json:"changes,omitempty"`
 	// Evidence is the folder of saved objects and logs, relative to the run's.
 	Evidence string `json:"evidence,omitempty"`
 }

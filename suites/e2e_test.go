@@ -46,7 +46,7 @@ func TestSuites(t *testing.T) {
 		t.Fatalf("the label filter %q selects no spec", config.LabelFilter)
 	}
 	var err error
-	if run.Plan, err = options.Plan(t.Context(), addons); err != nil {
+	if run.Plan, err = options.Plan(t.Context(), stack.Needs{Addons: addons, OlderVersions: slices.ContainsFunc(run.Jobs, launch.Job.NeedsOlderVersions)}); err != nil {
 		t.Fatal(err)
 	}
 	if run.Dir == "" {
@@ -94,7 +94,7 @@ func declareJob(run *launch.Run, suite string, s scenario.Scenario) {
 	job := len(run.Jobs)
 	run.Jobs = append(run.Jobs, launch.Job{Suite: suite, Scenario: s})
 	declare(suite, s, func(ctx context.Context, selected scenario.Scenario) (*steps.Runner, error) {
-		share, release, err := run.Share(ctx, job)
+		share, release, err := run.Share(ctx, job, nil)
 		if err != nil {
 			return nil, err
 		}

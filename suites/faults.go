@@ -20,9 +20,6 @@ func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scena
 	if topology == nil {
 		topology = &engine.Topologies[0]
 	}
-	with := func(name string, params scenario.Params) []scenario.Step {
-		return []scenario.Step{{Name: name, Params: params}}
-	}
 	marked := func(applies bool, known *history.Known, steps []scenario.Step) []scenario.Step {
 		for i := range steps {
 			if applies && !topology.Single {

@@ -15,8 +15,11 @@ import (
 	"github.com/shakedown/shakedown/internal/steps"
 )
 
-//go:embed regressions/*.yaml
-var regressionFiles embed.FS
+//go:embed regressions/*.yaml operator-bugs/*.yaml
+var files embed.FS
+
+// Upgrade names the suite that means nothing without a previous version.
+const Upgrade = "upgrade"
 
 // Suite is a named set of scenarios.
 type Suite struct {
@@ -32,7 +35,10 @@ func All() []Suite {
 	return []Suite{
 		{"lifecycle", "Every everyday operation and failover, on one cluster", false, lifecycle},
 		{"faults", "Process, pod, network, disk, node and operator faults", false, faults},
-		{"regressions", "Failures that users have reported, each on a cluster of its own", true, regressions},
+		{"day2", "Parameters, instances, versions, odd requests, backups and deletion policies", false, day2},
+		{Upgrade, "An upgrade of the operator and then of the addon, under running clusters", false, upgrade},
+		{"regressions", "Failures that users have reported, each on a cluster of its own", true, filed("regressions")},
+		{"operator-bugs", "Bugs of KubeBlocks 1.0.1 and 1.0.2, which fail on the release that has them", true, filed("operator-bugs")},
 	}
 }
 
@@ -68,6 +74,11 @@ func plain(names ...string) []scenario.Step {
 	return list
 }
 
+// with returns one step that has parameters.
+func with(name string, params scenario.Params) []scenario.Step {
+	return []scenario.Step{{Name: name, Params: params}}
+}
+
 // own returns the steps that a topology adds to a suite.
 func own(added []engines.Step) []scenario.Step {
 	var list []scenario.Step
@@ -77,14 +88,21 @@ func own(added []engines.Step) []scenario.Step {
 	return list
 }
 
-func regressions(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
-	paths, err := fs.Glob(regressionFiles, "regressions/*.yaml")
+// filed makes a suite of the scenario files in a folder.
+func filed(folder string) func(engines.Engine, *engines.Topology) ([]scenario.Scenario, error) {
+	return func(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
+		return readFolder(folder, engine, topology)
+	}
+}
+
+func readFolder(folder string, engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
+	paths, err := fs.Glob(files, folder+"/*.yaml")
 	if err != nil {
 		return nil, err
 	}
 	var found []scenario.Scenario
 	for _, path := range paths {
-		data, err := regressionFiles.ReadFile(path)
+		data, err := files.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}

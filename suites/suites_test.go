@@ -63,15 +63,13 @@ func TestEveryDefectHasAScenarioWithItsStep(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		scenarios, err := lifecycle(engine, &topology)
-		if defect.Fault {
-			scenarios, err = faults(engine, &topology)
-		}
+		suite, _ := Find(cmp.Or(defect.Suite, "lifecycle"))
+		scenarios, err := suite.Scenarios(engine, &topology)
 		if defect.Scenario != "" {
-			scenarios, err = regressions(engine, nil)
+			scenarios, err = readFolder("regressions", engine, nil)
 		}
 		shown := slices.ContainsFunc(scenarios, func(s scenario.Scenario) bool {
-			return (defect.Fault || s.Name == defect.Scenario) && slices.Contains(stepNames(s), defect.Step)
+			return (defect.Suite != "" || s.Name == defect.Scenario) && slices.Contains(stepNames(s), defect.Step)
 		})
 		if err != nil || !shown {
 			t.Errorf("nothing shows %s: %v", defect.Name, err)

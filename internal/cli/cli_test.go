@@ -41,6 +41,15 @@ func file(t *testing.T, name, content string) string {
 	return path
 }
 
+const (
+	etcdSpec  = "componentSpecs: [{name: store, componentDef: etcd, replicas: 3}]"
+	kafkaSpec = "componentSpecs: [{name: broker, componentDef: kafka-broker}, {name: exporter, componentDef: kafka-exporter}]"
+)
+
+func clusterFile(t *testing.T, spec string) string {
+	return file(t, "cluster.yaml", "apiVersion: apps.kubeblocks.io/v1\nkind: Cluster\nmetadata: {name: mine}\nspec: {"+spec+"}\n")
+}
+
 func shakedown(t *testing.T, want int, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, log strings.Builder
@@ -63,6 +72,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 	used := filepath.Dir(file(t, "run.json", "{}"))
 	good := file(t, "good.yaml", "engine: etcd\nsteps: [restart]\n")
 	matrix := func(content string) string { return "--matrix " + file(t, "m.yaml", content) }
+	own := "--cluster-file " + clusterFile(t, etcdSpec)
 	api := fakeapi.Start(t, "1.0.2")
 	for _, c := range []struct{ name, args, want string }{
 		{"no engine", "", "the engines are: etcd"},
@@ -99,6 +109,17 @@ func TestRunRefusesBadInput(t *testing.T) {
 		{"file as a folder", "--engine etcd --out " + good, "--out: "},
 		{"kubeconfig", "--engine etcd --kubeconfig absent", "read the kubeconfig"},
 		{"no consent", "--engine etcd --kubeblocks-version 1.0.2 --kubeconfig " + api.Kubeconfig, "add --allow-install"},
+		{"upgrade from nothing", "--engine etcd --suite lifecycle,Upgrade", "suite upgrade needs --previous-version"},
+		{"no consent to upgrade", "--engine etcd --suite upgrade --previous-version 1.0.2 --allow-install --kubeconfig " + api.Kubeconfig, "add --allow-upgrade"},
+		{"absent cluster file", "--cluster-file absent.yaml", "absent.yaml"},
+		{"scenario as a cluster file", "--cluster-file " + good, "good.yaml: it holds no document of kind Cluster"},
+		{"cluster file of another engine", own + " --engine redis", "is for etcd, not redis"},
+		{"cluster file of two engines", own + " --engine etcd,redis", "at most one engine"},
+		{"cluster file with a matrix", own + " " + matrix("engine: etcd"), "leave out --matrix"},
+		{"cluster file with fixed scenarios", own + " --suite regressions", "leave out --cluster-file"},
+		{"cluster file with another topology", own + " --topology standalone", "choose from: cluster (etcd)"},
+		{"cluster file with another's scenario", "--cluster-file " + clusterFile(t, kafkaSpec) + " --scenario " + good, "is for etcd, and the cluster file for kafka"},
+		{"cluster file with no usable addon", "--cluster-file " + clusterFile(t, kafkaSpec) + " --engine my/kafka", "cannot be the name of its addon"},
 		{"share from zero", "--engine etcd --share 0/1", "I from 1 to N"},
 		{"share with no count", "--engine etcd --share 1", "such as 2/4"},
 		{"empty share", "--engine etcd --share 1/2", "at most 1"},

@@ -17,6 +17,7 @@ import (
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/launch"
 	"github.com/shakedown/shakedown/reports"
+	"github.com/shakedown/shakedown/suites"
 )
 
 // oneLineFile is where the bash harness leaves its matrix, in the working directory.
@@ -126,8 +127,12 @@ func (c *compat) translate() (expected string, err error) {
 	if c.given("keep-resource") {
 		err = errors.Join(err, c.run.Set("keep", "true"))
 	}
+	upgrading := c.stack.PreviousVersion != ""
+	if upgrading && !c.run.Changed("suite") {
+		err = errors.Join(err, c.run.Set("suite", suites.Upgrade+","+suites.All()[0].Name))
+	}
 	switch version := cmp.Or(c.value("version"), c.value("kubeblocks-version")); {
-	case existing && !c.stack.Consent:
+	case existing && !c.stack.Consent && !upgrading:
 		expected = strings.TrimPrefix(version, "v")
 	case version != "":
 		err = errors.Join(err, c.run.Set("kubeblocks-version", version))

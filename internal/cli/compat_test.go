@@ -69,6 +69,19 @@ func TestCompatOnlyExpectsAnExistingClustersVersion(t *testing.T) {
 	contains(t, r.stderr, "1.0.1 was asked for, and the cluster has 1.0.2")
 }
 
+func TestCompatUpgradesFromAPreviousVersion(t *testing.T) {
+	isolate(t)
+	for _, c := range []struct{ args, want string }{
+		{"", "[upgrade lifecycle]"},
+		{"--suite lifecycle", "[lifecycle]"},
+		{"--allow-upgrade --kubeconfig " + fakeapi.Start(t, "1.0.1").Kubeconfig, "[upgrade lifecycle]"},
+	} {
+		r := runCompat(t, checks.Passed, nil, strings.Fields("--type 15 --previous-version v1.0.1 --version v1.0.2 "+c.args)...)
+		must(t, r.err)
+		equal(t, fmt.Sprintf("%s to %s %s", r.run.Plan.PreviousVersion, r.run.Plan.Version, titles(r.run)), "1.0.1 to 1.0.2 "+c.want)
+	}
+}
+
 func TestCompatWritesItsFileWhenItBreaks(t *testing.T) {
 	isolate(t)
 	r := runCompat(t, "", errors.New("disk full"), "--type", "15", "--generate-output", "true")
@@ -80,17 +93,17 @@ func TestCompatWritesItsFileWhenItBreaks(t *testing.T) {
 
 func TestCompatRefusals(t *testing.T) {
 	for args, want := range map[string]string{
-		"":                                   "--type is missing",
-		"--type 0":                           "--allow-install",
-		"--type 6":                           "15 (etcd)",
-		"--type 15 --engine etcd":            "leave out --engine",
-		"--type 15 --previous-version 0.9.5": "cannot upgrade the operator",
-		"--type 15 --enable-proxy true":      "--topology",
-		"--type 15 --cloud-provider eks":     "add --kubeconfig",
-		"--type 15 --topology ring":          "cluster (etcd)",
-		"--type 15 --chaos-mesh hush":        "type bool",
-		"--type 15 --jihulab-tokn hush":      "unknown flag --jihulab-tokn",
-		"--type 15 --jihulab-token a hush":   "word 5 belongs to no flag",
+		"":                                 "--type is missing",
+		"--type 0":                         "--allow-install",
+		"--type 6":                         "15 (etcd)",
+		"--type 15 --engine etcd":          "leave out --engine",
+		"--type 15 --upgrade true":         "--previous-version",
+		"--type 15 --enable-proxy true":    "--topology",
+		"--type 15 --cloud-provider eks":   "add --kubeconfig",
+		"--type 15 --topology ring":        "cluster (etcd)",
+		"--type 15 --chaos-mesh hush":      "type bool",
+		"--type 15 --jihulab-tokn hush":    "unknown flag --jihulab-tokn",
+		"--type 15 --jihulab-token a hush": "word 5 belongs to no flag",
 	} {
 		t.Run(args, func(t *testing.T) {
 			isolate(t)

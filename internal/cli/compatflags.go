@@ -10,7 +10,7 @@ import (
 )
 
 // harnessFlag is a flag of the bash harness or of its wrapper. Those that run has under the
-// same name and meaning (--topology, --replicas, --service-version) are not listed.
+// same name and meaning (--topology, --replicas, --service-version, --previous-version) are not listed.
 type harnessFlag struct {
 	name, usage     string
 	boolean, secret bool
@@ -20,7 +20,6 @@ type harnessFlag struct {
 }
 
 const (
-	noUpgrade = "Shakedown cannot upgrade the operator"
 	noCloud   = "Shakedown does not talk to cloud providers"
 	noVariant = "choose the cluster's shape with --topology"
 	onlyAPI   = "Shakedown always uses the Kubernetes API directly"
@@ -39,7 +38,7 @@ var harnessFlags = []harnessFlag{
 	{name: "aws-secret-access-key", secret: true},
 	{name: "jihulab-token", secret: true},
 	{name: "chaos-mesh", boolean: true, warning: "no Chaos Mesh faults are run"},
-	{name: "config-s3", boolean: true, warning: "no backups are made"},
+	{name: "config-s3", boolean: true, warning: "backups go to the default BackupRepo, in --suite day2"},
 	{name: "cloud-provider", warning: noCloud},
 	{name: "cluster-name", warning: noCloud},
 	{name: "region", warning: noCloud},
@@ -48,8 +47,7 @@ var harnessFlags = []harnessFlag{
 	{name: "test-type", warning: onlySuite},
 	{name: "only-kubectl", boolean: true, warning: onlyAPI},
 	{name: "ape-local", boolean: true, warning: "--storage-class chooses the storage, and --source the cluster"},
-	{name: "previous-version", refusal: noUpgrade},
-	{name: "upgrade", boolean: true, refusal: noUpgrade},
+	{name: "upgrade", boolean: true, refusal: "one run with --previous-version creates the cluster, upgrades the operator and goes on"},
 	{name: "external-etcd", boolean: true, refusal: noVariant},
 	{name: "enable-proxy", boolean: true, refusal: noVariant},
 	{name: "enable-orchestrator", boolean: true, refusal: noVariant},

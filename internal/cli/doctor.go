@@ -20,7 +20,7 @@ func doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			plan, err := options.Plan(cmd.Context(), nil)
+			plan, err := options.Plan(cmd.Context(), stack.Needs{})
 			if err != nil {
 				return err
 			}

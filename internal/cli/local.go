@@ -21,7 +21,7 @@ func upCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			plan, err := options.Plan(cmd.Context(), addonsOf(chosen))
+			plan, err := options.Plan(cmd.Context(), stack.Needs{Addons: addonsOf(chosen)})
 			if err != nil {
 				return err
 			}

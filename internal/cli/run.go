@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,11 +15,13 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/lab"
 	"github.com/shakedown/shakedown/internal/launch"
 	"github.com/shakedown/shakedown/internal/stack"
 	"github.com/shakedown/shakedown/internal/steps"
 	"github.com/shakedown/shakedown/reports"
+	"github.com/shakedown/shakedown/suites"
 )
 
 const (
@@ -72,8 +75,10 @@ func (o *runOptions) flags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.defect, "defect", "", "plant the defect with this `NAME`, in the lab")
 	addressFlags(flags, &o.stack.Existing)
 	flags.BoolVar(&o.stack.Consent, "allow-install", false, "allow cluster-wide installs on an existing cluster")
+	flags.BoolVar(&o.stack.MayUpgrade, "allow-upgrade", false, "allow the operator of an existing cluster to be upgraded")
 	flags.BoolVar(&o.Disrupt, "allow-disruption", false, "allow faults in the nodes and the operator of an existing cluster")
 	flags.StringVar(&o.stack.Image, "image", "", "Shakedown's own `IMAGE`, for a cluster that has to pull it (see push-image)")
+	flags.StringVar(&o.stack.PreviousVersion, "previous-version", "", "start on this KubeBlocks `VERSION`, and upgrade to the one that the other flags describe")
 	stackFlags(flags, &o.stack)
 }
 
@@ -101,6 +106,9 @@ func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run
 	if err != nil {
 		return nil, err
 	}
+	if o.stack.PreviousVersion == "" && slices.ContainsFunc(jobs, func(job launch.Job) bool { return job.Suite == suites.Upgrade }) {
+		return nil, errors.New("suite upgrade needs --previous-version, the KubeBlocks to start from")
+	}
 	shared := repeatFlags(flags, o.Seed)
 	for i := range jobs {
 		jobs[i].Command = append(append([]string{"shakedown", "run"}, jobs[i].Command...), shared...)
@@ -115,7 +123,7 @@ func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run
 		}
 		o.stack.Source = stack.Lab
 	}
-	if run.Plan, err = o.stack.Plan(cmd.Context(), addons); err != nil {
+	if run.Plan, err = o.stack.Plan(cmd.Context(), stack.Needs{Addons: addons, OlderVersions: slices.ContainsFunc(jobs, launch.Job.NeedsOlderVersions)}); err != nil {
 		return nil, err
 	}
 	if run.Dir, err = makeRunFolder(o.out); err != nil {
@@ -139,12 +147,15 @@ func (o *runOptions) ownJobs() (jobs []launch.Job, addons []string, err error) {
 	if len(o.stack.AddonCharts) == 0 {
 		served = jobs
 	}
-	var names []string
+	var chosen []engines.Engine
 	for _, job := range served {
-		names = append(names, job.Scenario.Engine)
+		engine, _, err := steps.EngineOf(job.Scenario)
+		if err != nil {
+			return nil, nil, err
+		}
+		chosen = append(chosen, engine)
 	}
-	chosen, err := findEngines(names)
-	return jobs, addonsOf(chosen), err
+	return jobs, addonsOf(chosen), nil
 }
 
 // findDefect returns nil for an empty name.

@@ -9,8 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/launch"
 	"github.com/shakedown/shakedown/internal/scenario"
 	"github.com/shakedown/shakedown/internal/steps"
@@ -26,6 +28,10 @@ type selection struct {
 	files                              []string
 	matrix, knownFailures              string
 	shape                              scenario.Shape
+	// manifest is what clusterFile holds, and its engine has the one topology that that describes.
+	clusterFile string
+	manifest    *kubeblocks.Manifest
+	own         []engines.Engine
 }
 
 func (s *selection) flags(flags *pflag.FlagSet) {
@@ -34,6 +40,7 @@ func (s *selection) flags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.suites, "suite", nil, "the suites to run; SUITE/NAME runs one scenario of a suite (default lifecycle)")
 	flags.StringSliceVar(&s.steps, "steps", nil, "run only these steps, in this order, between create and delete")
 	flags.StringArrayVar(&s.files, "scenario", nil, "run this scenario `FILE` (repeatable)")
+	flags.StringVar(&s.clusterFile, "cluster-file", "", "test the Cluster in this `FILE`; --engine then only names the addon of an unknown database")
 	flags.StringVar(&s.matrix, "matrix", "", "run the engines, topologies, versions and suites in this `FILE`")
 	flags.StringVar(&s.knownFailures, "known-failures", "", "a `FILE` of steps that are expected to fail")
 	flags.StringVar(&s.shape.ServiceVersion, "service-version", "", "the database's `VERSION`, or the start of it (default: the addon's highest)")
@@ -50,7 +57,7 @@ func (s *selection) jobs() ([]launch.Job, error) {
 	if err := s.checkShape(); err != nil {
 		return nil, err
 	}
-	chosen, err := findEngines(s.engines)
+	chosen, err := s.chosenEngines()
 	if err != nil {
 		return nil, err
 	}
@@ -68,12 +75,13 @@ func (s *selection) jobs() ([]launch.Job, error) {
 	}
 	var known scenario.KnownFailures
 	if s.knownFailures != "" {
-		if known, err = scenario.LoadKnown(s.knownFailures, steps.Catalog()); err != nil {
+		if known, err = scenario.LoadKnown(s.knownFailures, steps.Catalog(s.own...)); err != nil {
 			return nil, err
 		}
 	}
 	for i := range jobs {
 		job := &jobs[i]
+		job.Scenario.Manifest = s.manifest
 		job.Scenario.Shape = overlay(s.shape, job.Scenario.Shape)
 		if err := steps.CheckShape(job.Scenario); err != nil {
 			return nil, err
@@ -81,6 +89,29 @@ func (s *selection) jobs() ([]launch.Job, error) {
 		known.Apply(job.Suite, &job.Scenario)
 	}
 	return jobs, nil
+}
+
+// chosenEngines returns those that --engine names or, with a cluster file, the one that that is for.
+func (s *selection) chosenEngines() (_ []engines.Engine, err error) {
+	if s.clusterFile == "" {
+		return findEngines(s.engines)
+	}
+	if s.matrix != "" || len(s.engines) > 1 {
+		return nil, errors.New("a cluster file describes one cluster: leave out --matrix, and name at most one engine")
+	}
+	if s.manifest, err = scenario.LoadManifest(s.clusterFile); err != nil {
+		return nil, err
+	}
+	named := strings.ToLower(strings.TrimSpace(strings.Join(s.engines, "")))
+	engine := steps.Recognize(s.manifest, named)
+	switch {
+	case named != "" && named != engine.Name:
+		return nil, fmt.Errorf("%s is for %s, not %s", s.clusterFile, engine.Name, named)
+	case len(validation.IsDNS1123Label(engine.Addon)) > 0:
+		return nil, fmt.Errorf("%s: %q cannot be the name of its addon; give that with --engine", s.clusterFile, engine.Addon)
+	}
+	s.own = []engines.Engine{engine}
+	return s.own, nil
 }
 
 // admits reports whether --engine lets an engine run. Left out, it lets all.
@@ -117,19 +148,27 @@ func (s *selection) fileJobs(chosen []engines.Engine) ([]launch.Job, error) {
 	}
 	var jobs []launch.Job
 	for _, path := range s.files {
-		loaded, err := scenario.Load(path, steps.Catalog())
+		loaded, err := scenario.Load(path, steps.Catalog(s.own...))
 		if err != nil {
 			return nil, err
+		}
+		command := []string{"--scenario", path}
+		if s.manifest != nil {
+			if loaded.Engine != chosen[0].Name {
+				return nil, fmt.Errorf("%s is for %s, and the cluster file for %s", path, loaded.Engine, chosen[0].Name)
+			}
+			command = append(command, "--engine", loaded.Engine)
 		}
 		if !admits(chosen, loaded.Engine) {
 			return nil, fmt.Errorf("%s is for %s, which --engine does not name", path, loaded.Engine)
 		}
-		_, topology, err := engines.Find(loaded.Engine, loaded.Topology)
+		loaded.Manifest = s.manifest
+		_, topology, err := steps.EngineOf(loaded)
 		if err != nil {
 			return nil, err
 		}
 		loaded.Topology = topology.Name
-		jobs = append(jobs, launch.Job{Suite: scenarioSuite, Scenario: loaded, Command: []string{"--scenario", path}})
+		jobs = append(jobs, launch.Job{Suite: scenarioSuite, Scenario: loaded, Command: command})
 	}
 	return jobs, nil
 }
@@ -140,7 +179,7 @@ func (s *selection) suiteJobs(chosen []engines.Engine) ([]launch.Job, error) {
 		for _, engine := range engines.All() {
 			names = append(names, engine.Name)
 		}
-		return nil, fmt.Errorf("give --engine, --scenario or --matrix; the engines are: %s", strings.Join(names, ", "))
+		return nil, fmt.Errorf("give --engine, --scenario, --cluster-file or --matrix; the engines are: %s", strings.Join(names, ", "))
 	}
 	if addons := addonsOf(chosen); s.shape.ServiceVersion != "" && len(addons) > 1 {
 		return nil, fmt.Errorf("a service version belongs to one database, and these are several: %s", strings.Join(addons, ", "))
@@ -206,6 +245,9 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 	suite, err := suites.Find(name)
 	if err != nil {
 		return nil, err
+	}
+	if suite.Fixed && s.manifest != nil {
+		return nil, fmt.Errorf("suite %s has its own clusters: leave out --cluster-file", suite.Name)
 	}
 	var jobs []launch.Job
 	var known []string

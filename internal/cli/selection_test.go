@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/lab"
 	"github.com/shakedown/shakedown/internal/launch"
 	"github.com/shakedown/shakedown/internal/scenario"
@@ -38,7 +39,7 @@ func titles(run *launch.Run) []string {
 
 func equal[T any](t *testing.T, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(kubeblocks.Definition{})); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
@@ -117,6 +118,29 @@ func TestMatrixAndItsShares(t *testing.T) {
 			t.Fatalf("%q repeats %d jobs with the seed %d", job.Command, len(again.Jobs), again.Seed)
 		}
 		equal(t, again.Jobs[0].Scenario, job.Scenario)
+	}
+}
+
+func TestTheJobsOfAClusterFileCanBeRepeated(t *testing.T) {
+	isolate(t)
+	own := file(t, "s.yaml", "engine: my-kafka\nsteps:\n- delete-pod: {component: exporter}\n")
+	for _, c := range []struct{ spec, args, want string }{
+		{etcdSpec, "--suite lifecycle,day2", "etcd cluster [etcd] 3"},
+		{"clusterDef: redis, shardings: [{name: shard, shards: 3}]", "--steps restart", "redis-cluster cluster [redis] 1"},
+		{kafkaSpec, "--suite upgrade --previous-version 1.0.1", "kafka custom [kafka] 1"},
+		{kafkaSpec, "--engine My-Kafka", "my-kafka custom [my-kafka] 1"},
+		{kafkaSpec, "--engine my-kafka --scenario " + own, "my-kafka custom [my-kafka] 1"},
+	} {
+		run := planned(t, append(strings.Fields(c.args), "--cluster-file", clusterFile(t, c.spec))...)
+		first := run.Jobs[0].Scenario
+		equal(t, fmt.Sprintf("%s %s %s %d", first.Engine, first.Topology, run.Plan.Addons, len(run.Jobs)), c.want)
+		for _, job := range run.Jobs {
+			again := planned(t, job.Command[2:]...)
+			if len(again.Jobs) != 1 || job.Scenario.Manifest == nil || again.Plan.PreviousVersion != run.Plan.PreviousVersion {
+				t.Fatalf("%q repeats %+v", job.Command, again)
+			}
+			equal(t, again.Jobs[0].Scenario, job.Scenario)
+		}
 	}
 }
 

@@ -164,17 +164,16 @@ func (k Kind) LoadWorkloads(archives ...string) error {
 	if len(workers) == 0 {
 		workers = all
 	}
-	for _, archive := range archives {
-		if err := k.once(archive, func() error { return loadInto(workers, archive) }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return once(all, archives, func(archive string) error { return loadInto(workers, archive) })
 }
 
 // LoadMissing builds and loads an image that is named after its content, unless it has done so.
 func (k Kind) LoadMissing(spec image.Spec) error {
-	return k.once(spec.Name, func() error {
+	all, err := k.Nodes()
+	if err != nil {
+		return err
+	}
+	return once(all, []string{spec.Name}, func(string) error {
 		dir, err := os.MkdirTemp("", "shakedown-image-")
 		if err != nil {
 			return err
@@ -184,25 +183,30 @@ func (k Kind) LoadMissing(spec image.Spec) error {
 		if err := spec.Save(archive); err != nil {
 			return err
 		}
-		return k.Load(archive)
+		return loadInto(all, archive)
 	})
 }
 
-// once calls do unless it has succeeded for this key before. The marks live and die with a node.
-func (k Kind) once(key string, do func() error) error {
-	all, err := k.Nodes()
-	if err != nil {
-		return err
-	}
+// once calls do for each key for which it has not succeeded before. The marks live and die with a node.
+func once(all []nodes.Node, keys []string, do func(key string) error) error {
+	const folder = "/var/lib/shakedown/loaded/"
 	first := slices.MinFunc(all, func(a, b nodes.Node) int { return strings.Compare(a.String(), b.String()) })
-	mark := fmt.Sprintf("/var/lib/shakedown/loaded/%x", sha256.Sum256([]byte(key)))
-	if first.Command("test", "-e", mark).Run() == nil {
-		return nil
+	// The folder is missing until the first mark.
+	marks, _ := kindexec.OutputLines(first.Command("ls", folder))
+	for _, key := range keys {
+		mark := fmt.Sprintf("%x", sha256.Sum256([]byte(key)))
+		if slices.Contains(marks, mark) {
+			continue
+		}
+		if err := do(key); err != nil {
+			return err
+		}
+		if err := nodeutils.WriteFile(first, folder+mark, key); err != nil {
+			return err
+		}
+		marks = append(marks, mark)
 	}
-	if err := do(); err != nil {
-		return err
-	}
-	return nodeutils.WriteFile(first, mark, key)
+	return nil
 }
 
 func load(node nodes.Node, archive string) error {

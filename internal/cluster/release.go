@@ -36,6 +36,8 @@ type Release struct {
 	Chart           *Chart
 	Values          Values
 	NoHooks         bool
+	// KeepValues makes an upgrade start from the values that the earlier release was given.
+	KeepValues bool
 	// BeforeUpgrade, if set, gets the objects of an earlier release that is about to be changed.
 	BeforeUpgrade func(context.Context, []*unstructured.Unstructured) error
 }
@@ -103,7 +105,8 @@ func (r Release) install(ctx context.Context, client *kube.Client) (release.Rele
 		}
 	}
 	upgrade := action.NewUpgrade(config)
-	upgrade.Namespace, upgrade.Labels, upgrade.ResetValues, upgrade.MaxHistory = r.Namespace, labels, true, 3
+	upgrade.Namespace, upgrade.Labels, upgrade.ResetValues, upgrade.MaxHistory = r.Namespace, labels, !r.KeepValues, 3
+	upgrade.ResetThenReuseValues = r.KeepValues
 	upgrade.SkipCRDs, upgrade.DisableHooks, upgrade.ServerSideApply = true, r.NoHooks, "false"
 	upgrade.WaitStrategy, upgrade.Timeout = helmkube.HookOnlyStrategy, rolloutLimit
 	return upgrade.RunWithContext(ctx, r.Name, r.Chart.chart, values)

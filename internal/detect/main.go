@@ -22,6 +22,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/lab"
 	"github.com/shakedown/shakedown/internal/stack"
+	"github.com/shakedown/shakedown/internal/steps"
 	"github.com/shakedown/shakedown/reports"
 )
 
@@ -128,8 +129,11 @@ func (t *trial) run(ctx context.Context) (err error) {
 		if d.Topology != "" {
 			args = append(args, "--topology", d.Topology)
 		}
-		if d.Fault {
+		if d.Suite != "" {
 			args = append(args, "--steps", d.Step)
+		}
+		if d.Step == string(steps.OperatorStage) {
+			args = append(args, "--previous-version", lab.Versions()[1])
 		}
 		if d.Scenario != "" {
 			args = append(args, "--suite", "regressions/"+d.Scenario)

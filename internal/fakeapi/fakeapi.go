@@ -61,7 +61,7 @@ func (s *Server) routes(operator string) *http.ServeMux {
 	}
 	answer("/version", "{}")
 	if operator != "" {
-		answer("/apis/apps.kubeblocks.io/v1", "{}")
+		answer("/apis/apps.kubeblocks.io/v1", `{"resources": [{"name": "clusters"}]}`)
 		answer("/apis/apps/v1/deployments", `{"items": [{"spec": {"template": {"spec": {"containers": [{"image": "kubeblocks:`+operator+`"}]}}}}]}`)
 	}
 	mux.HandleFunc("GET /api/v1/namespaces", func(w http.ResponseWriter, _ *http.Request) {

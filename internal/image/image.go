@@ -23,12 +23,12 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 )
 
-// Spec describes a Linux image of one layer, with a writable /tmp.
+// Spec describes a Linux image with a writable /tmp.
 type Spec struct {
 	Name string
 	Arch string
-	// Layer, if set, is a tar file that holds the whole file system, in place of Files and Links.
-	Layer string
+	// Layers, if set, are tar files that hold the whole file system, in place of Files and Links.
+	Layers []string
 	// Files maps each path in the image to a file on this machine. All become executable.
 	Files map[string]string
 	// Links maps paths in the image to the targets of symbolic links.
@@ -75,17 +75,16 @@ func (s Spec) with(compression int, use func(name.Tag, v1.Image) error) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp("", "shakedown-layer-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(s.writeLayer(file), file.Close()); err != nil {
-		return fmt.Errorf("image %s: %w", s.Name, err)
-	}
-	layer, err := tarball.LayerFromFile(file.Name(), tarball.WithCompressionLevel(compression))
-	if err != nil {
-		return err
+	if s.Layers == nil {
+		file, err := os.CreateTemp("", "shakedown-layer-")
+		if err != nil {
+			return err
+		}
+		defer os.Remove(file.Name())
+		if err := errors.Join(s.writeLayer(file), file.Close()); err != nil {
+			return fmt.Errorf("image %s: %w", s.Name, err)
+		}
+		s.Layers = []string{file.Name()}
 	}
 	img, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: s.Arch, RootFS: v1.RootFS{Type: "layers"},
@@ -94,16 +93,19 @@ func (s Spec) with(compression int, use func(name.Tag, v1.Image) error) error {
 	if err != nil {
 		return err
 	}
-	if img, err = mutate.AppendLayers(img, layer); err != nil {
-		return err
+	for _, archive := range s.Layers {
+		layer, err := tarball.LayerFromFile(archive, tarball.WithCompressionLevel(compression))
+		if err != nil {
+			return err
+		}
+		if img, err = mutate.AppendLayers(img, layer); err != nil {
+			return err
+		}
 	}
 	return use(tag, img)
 }
 
 func (s Spec) writeLayer(w io.Writer) error {
-	if s.Layer != "" {
-		return copyFile(w, s.Layer)
-	}
 	headers := map[string]*tar.Header{"/tmp": {Typeflag: tar.TypeDir, Mode: 0o1777}}
 	add := func(name string, header *tar.Header) {
 		headers[name] = header

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -28,6 +29,7 @@ const (
 	componentLabel = "apps.kubeblocks.io/component-name"
 	shardingLabel  = "apps.kubeblocks.io/sharding-name"
 	roleLabel      = "kubeblocks.io/role"
+	jobLabel       = "job-name"
 	operatorLabels = "app.kubernetes.io/name=kubeblocks,app.kubernetes.io/component=apps"
 )
 
@@ -40,6 +42,11 @@ var (
 	componentVersions    = appsV1.WithResource("componentversions")
 	instanceSets         = schema.GroupVersionResource{Group: "workloads.kubeblocks.io", Version: "v1", Resource: "instancesets"}
 	opsRequests          = schema.GroupVersionResource{Group: "operations.kubeblocks.io", Version: "v1alpha1", Resource: "opsrequests"}
+	dataProtection       = schema.GroupVersion{Group: "dataprotection.kubeblocks.io", Version: "v1alpha1"}
+	backups              = dataProtection.WithResource("backups")
+	restores             = dataProtection.WithResource("restores")
+	backupPolicies       = dataProtection.WithResource("backuppolicies")
+	backupRepos          = dataProtection.WithResource("backuprepos")
 	coreV1               = schema.GroupVersion{Version: "v1"}
 	volumeClaims         = coreV1.WithResource("persistentvolumeclaims")
 )
@@ -49,25 +56,21 @@ var ErrNoOperator = errors.New("KubeBlocks is not installed")
 
 // Operator describes the KubeBlocks that a cluster runs.
 type Operator struct {
-	// Version and Namespace are empty if we may not read its Deployment.
-	Version, Namespace string
+	Line Line
+	// These are empty if we may not read its Deployment. Release is also empty if Helm did not install it.
+	Version, Namespace, Release string
 }
 
-// FindOperator returns the cluster's operator, or an error if we cannot speak its API.
+// FindOperator returns the cluster's operator.
 func FindOperator(ctx context.Context, client *kube.Client) (Operator, error) {
-	discovery := client.Discovery().RESTClient()
-	if err := discovery.Get().AbsPath("/apis", appsV1.String()).Do(ctx).Error(); apierrors.IsNotFound(err) {
-		if discovery.Get().AbsPath("/apis", appsV1.Group).Do(ctx).Error() == nil {
-			return Operator{}, errors.New("the cluster runs KubeBlocks 0.x; Shakedown speaks the 1.x API only")
-		}
-		return Operator{}, ErrNoOperator
-	} else if err != nil {
-		return Operator{}, fmt.Errorf("look for KubeBlocks: %w", err)
+	line, err := detectLine(ctx, client)
+	if err != nil {
+		return Operator{}, err
 	}
 	list, err := client.AppsV1().Deployments("").List(ctx, metav1.ListOptions{LabelSelector: operatorLabels})
 	switch {
 	case apierrors.IsForbidden(err):
-		return Operator{}, nil
+		return Operator{Line: line}, nil
 	case err != nil:
 		return Operator{}, fmt.Errorf("look for KubeBlocks: %w", err)
 	case len(list.Items) == 0:
@@ -80,7 +83,12 @@ func FindOperator(ctx context.Context, client *kube.Client) (Operator, error) {
 	if _, tag, ok := strings.Cut(image[strings.LastIndex(image, "/")+1:], ":"); ok {
 		version = tag
 	}
-	return Operator{Version: strings.TrimPrefix(version, "v"), Namespace: deployment.Namespace}, nil
+	version = strings.TrimPrefix(version, "v")
+	// CRDs are installed apart from the operator, and may be ahead of it.
+	if own := lineOf(version); own < line && slices.Contains([]Line{Line08, Line09, Line10}, own) {
+		line = own
+	}
+	return Operator{Line: line, Version: version, Namespace: deployment.Namespace, Release: deployment.Annotations["meta.helm.sh/release-name"]}, nil
 }
 
 // OperatorValues returns the Helm values that every installation of ours uses, as KEY=VALUE.
@@ -123,4 +131,9 @@ func list[T any](ctx context.Context, client *kube.Client, resource schema.Group
 // verdict on the operator's CRDs or webhooks and not on the harness.
 func Refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
+// Denied reports whether one of the operator's webhooks rejected a request.
+func Denied(err error) bool {
+	return err != nil && strings.Contains(err.Error(), ".kb.io\" denied the request")
 }

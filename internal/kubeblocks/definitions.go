@@ -3,25 +3,21 @@ package kubeblocks
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/shakedown/shakedown/internal/kube"
 )
 
-const (
-	defaultProbePeriod = time.Minute
-	definitionLimit    = time.Minute
-)
+const defaultProbePeriod = time.Minute
 
 // Definition is a ComponentDefinition with one of its service versions.
 type Definition struct {
@@ -33,6 +29,42 @@ type Definition struct {
 	Switchover  bool
 	// TLS is nil if the definition cannot use TLS.
 	TLS *TLSFiles
+	// AddonVersion is that of the chart that it came in, if it says.
+	AddonVersion string
+	// Container is its first, and Port that one's first.
+	Container string
+	Port      int
+	// Leader is the role that is updated last, or "" if it has no roles.
+	Leader string
+	// MostReplicas is zero if it sets no limit.
+	MostReplicas int
+
+	// In 0.8, these name the ClusterDefinition and the component in it.
+	clusterDefinition, reference string
+}
+
+func (d *Definition) describe(pod corev1.PodSpec) {
+	if len(pod.Containers) > 0 {
+		if d.Container = pod.Containers[0].Name; len(pod.Containers[0].Ports) > 0 {
+			d.Port = int(pod.Containers[0].Ports[0].ContainerPort)
+		}
+	}
+}
+
+var chartVersion = regexp.MustCompile(`-v?(\d+\.\d+\.\d+.*)$`)
+
+func addonVersion(metadata metav1.ObjectMeta) string {
+	if found := chartVersion.FindStringSubmatch(metadata.Labels["helm.sh/chart"]); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
+type role struct {
+	Name           string `json:"name"`
+	UpdatePriority int    `json:"updatePriority"`
+	// Writable marks the leader in 0.9.
+	Writable bool `json:"writable"`
 }
 
 // TLSFiles names the keys of a component's certificate Secret.
@@ -45,8 +77,13 @@ type TLSFiles struct {
 type definitionObject struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
-		ServiceVersion   string    `json:"serviceVersion"`
-		TLS              *TLSFiles `json:"tls"`
+		ServiceVersion string         `json:"serviceVersion"`
+		TLS            *TLSFiles      `json:"tls"`
+		Runtime        corev1.PodSpec `json:"runtime"`
+		Roles          []role         `json:"roles"`
+		ReplicasLimit  struct {
+			Max int `json:"maxReplicas"`
+		} `json:"replicasLimit"`
 		LifecycleActions struct {
 			Switchover *struct{} `json:"switchover"`
 			RoleProbe  *struct {
@@ -76,12 +113,15 @@ type versionObject struct {
 }
 
 // Offers lists each service version of each available definition on the cluster.
-func Offers(ctx context.Context, client *kube.Client) ([]Definition, error) {
-	definitions, err := list[definitionObject](ctx, client, componentDefinitions, "")
+func Offers(ctx context.Context, client *kube.Client, line Line) ([]Definition, error) {
+	if line == Line08 {
+		return offers08(ctx, client)
+	}
+	definitions, err := list[definitionObject](ctx, client, line.of(componentDefinitions), "")
 	if err != nil {
 		return nil, err
 	}
-	versions, err := list[versionObject](ctx, client, componentVersions, "")
+	versions, err := list[versionObject](ctx, client, line.of(componentVersions), "")
 	var offers []Definition
 	for _, object := range definitions {
 		if object.Status.Phase == "Available" {
@@ -93,15 +133,21 @@ func Offers(ctx context.Context, client *kube.Client) ([]Definition, error) {
 
 func (d definitionObject) offers(versions []versionObject) []Definition {
 	actions := d.Spec.LifecycleActions
-	own := Definition{Name: d.Metadata.Name, ServiceVersion: d.Spec.ServiceVersion, Switchover: actions.Switchover != nil, TLS: d.Spec.TLS}
+	own := Definition{
+		Name: d.Metadata.Name, ServiceVersion: d.Spec.ServiceVersion, Switchover: actions.Switchover != nil, TLS: d.Spec.TLS,
+		AddonVersion: addonVersion(d.Metadata), MostReplicas: d.Spec.ReplicasLimit.Max,
+	}
+	own.describe(d.Spec.Runtime)
+	if roles := d.Spec.Roles; len(roles) > 0 {
+		own.Leader = slices.MaxFunc(roles, func(a, b role) int { return cmp.Compare(a.UpdatePriority, b.UpdatePriority) }).Name
+		if i := slices.IndexFunc(roles, func(r role) bool { return r.Writable }); i >= 0 {
+			own.Leader = roles[i].Name
+		}
+	}
 	if actions.RoleProbe != nil {
 		own.ProbePeriod = cmp.Or(time.Duration(actions.RoleProbe.PeriodSeconds)*time.Second, defaultProbePeriod)
 	}
-	// The operator takes each entry as a prefix or as a regular expression.
-	matches := func(entry string) bool {
-		matched, _ := regexp.MatchString(entry, own.Name)
-		return strings.HasPrefix(own.Name, entry) || matched && entry != regexp.QuoteMeta(entry)
-	}
+	matches := func(entry string) bool { return Pattern(entry).MatchString(own.Name) }
 	var offers []Definition
 	for _, object := range versions {
 		for _, rule := range object.Spec.CompatibilityRules {
@@ -120,17 +166,50 @@ func (d definitionObject) offers(versions []versionObject) []Definition {
 	return offers
 }
 
+// Pattern matches the definitions that the operator would for a componentDef, which it takes as
+// a prefix or as a regular expression.
+func Pattern(componentDef string) *regexp.Regexp {
+	prefix := "^" + regexp.QuoteMeta(componentDef)
+	if either, err := regexp.Compile(prefix + "|" + componentDef); err == nil && strings.ContainsAny(componentDef, `^$*+?[(|\`) {
+		return either
+	}
+	return regexp.MustCompile(prefix)
+}
+
+// matches lets a pattern that ends in a dash find the bare name that 0.9 gives a definition.
+func (d Definition) matches(pattern *regexp.Regexp) bool {
+	return pattern.MatchString(d.Name) || pattern.MatchString(d.Name+"-")
+}
+
+// Matching returns the offers whose names a pattern matches.
+func Matching(offers []Definition, pattern *regexp.Regexp) []Definition {
+	return slices.DeleteFunc(slices.Clone(offers), func(offer Definition) bool { return !offer.matches(pattern) })
+}
+
+// Versions returns the offers of one definition, from its lowest service version to its highest.
+// In 0.8 each has a name of its own.
+func Versions(offers []Definition, of Definition) []Definition {
+	offers = slices.DeleteFunc(slices.Clone(offers), func(offer Definition) bool {
+		return offer.clusterDefinition != of.clusterDefinition || cmp.Or(offer.reference, offer.Name) != cmp.Or(of.reference, of.Name)
+	})
+	slices.SortFunc(offers, func(a, b Definition) int { return compareVersions(a.ServiceVersion, b.ServiceVersion) })
+	return slices.CompactFunc(offers, func(a, b Definition) bool { return a.ServiceVersion == b.ServiceVersion })
+}
+
+// ErrNoDefinition is returned if nothing matches a pattern, in any version.
+var ErrNoDefinition = errors.New("no available ComponentDefinition matches")
+
 // Choose returns the offer with the highest service version among those whose name matches
 // pattern and whose version is serviceVersion or starts with its numbers. If pinned has names
 // that match, only those count.
 func Choose(offers []Definition, pattern *regexp.Regexp, pinned []string, serviceVersion string) (Definition, error) {
 	pins := slices.ContainsFunc(offers, func(offer Definition) bool {
-		return pattern.MatchString(offer.Name) && slices.Contains(pinned, offer.Name)
+		return offer.matches(pattern) && slices.Contains(pinned, offer.Name)
 	})
 	var candidates []Definition
 	var known []string
 	for _, offer := range offers {
-		if !pattern.MatchString(offer.Name) || pins && !slices.Contains(pinned, offer.Name) {
+		if !offer.matches(pattern) || pins && !slices.Contains(pinned, offer.Name) {
 			continue
 		}
 		known = append(known, offer.ServiceVersion)
@@ -139,7 +218,7 @@ func Choose(offers []Definition, pattern *regexp.Regexp, pinned []string, servic
 		}
 	}
 	if len(known) == 0 {
-		return Definition{}, fmt.Errorf("no available ComponentDefinition matches %s: is the addon installed?", pattern)
+		return Definition{}, fmt.Errorf("%w %s: is the addon installed?", ErrNoDefinition, pattern)
 	}
 	if len(candidates) == 0 {
 		slices.SortFunc(known, compareVersions)
@@ -157,92 +236,4 @@ func compareVersions(a, b string) int {
 		}
 	}
 	return cmp.Compare(a, b)
-}
-
-// ChooseClusterDefinition returns the ClusterDefinition whose name is name, or starts with it
-// and a dash. One that is pinned comes first, then the lexically first.
-func ChooseClusterDefinition(ctx context.Context, client *kube.Client, name string, pinned []string) (string, error) {
-	all, err := list[definitionObject](ctx, client, clusterDefinitions, "")
-	if err != nil {
-		return "", err
-	}
-	var found []string
-	for _, definition := range all {
-		if candidate := definition.Metadata.Name; strings.HasPrefix(candidate+"-", name+"-") && definition.Status.Phase == "Available" {
-			if slices.Contains(pinned, candidate) {
-				return candidate, nil
-			}
-			found = append(found, candidate)
-		}
-	}
-	if len(found) == 0 {
-		return "", fmt.Errorf("there is no available ClusterDefinition %s: is the addon installed?", name)
-	}
-	return slices.Min(found), nil
-}
-
-// DefinitionNames returns the names of the component and cluster definitions among a chart's objects.
-func DefinitionNames(objects []*unstructured.Unstructured) []string {
-	var names []string
-	for _, object := range objects {
-		if kind := object.GetKind(); kind == "ComponentDefinition" || kind == "ClusterDefinition" {
-			names = append(names, object.GetName())
-		}
-	}
-	return names
-}
-
-// AwaitDefinitions waits until the operator has accepted the definitions among a chart's objects.
-func AwaitDefinitions(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) error {
-	return kube.Await(ctx, definitionLimit, func(ctx context.Context) error {
-		for _, object := range objects {
-			if object.GroupVersionKind().GroupVersion() != appsV1 {
-				continue
-			}
-			live, err := client.Resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
-			if err != nil {
-				return err
-			}
-			// Every kind of definition has the same status.
-			definition, err := decode[definitionObject](live)
-			if err != nil {
-				return err
-			}
-			if status := definition.Status; status.Phase != "Available" || status.ObservedGeneration < live.GetGeneration() {
-				return fmt.Errorf("%s %s is not available: %s", object.GetKind(), object.GetName(), cmp.Or(status.Message, "the operator has not looked at it"))
-			}
-		}
-		return nil
-	})
-}
-
-// Unseal lets an upgrade change the definitions among a chart's objects, which the operator
-// otherwise holds immutable. It refuses while a cluster uses one, since that cluster would change.
-func Unseal(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) error {
-	type componentObject struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-		Spec     struct {
-			CompDef string `json:"compDef"`
-		} `json:"spec"`
-	}
-	names := DefinitionNames(objects)
-	users, err := list[componentObject](ctx, client, components, "")
-	if err != nil {
-		return err
-	}
-	for _, user := range users {
-		if slices.Contains(names, user.Spec.CompDef) && user.Metadata.DeletionTimestamp == nil {
-			return fmt.Errorf("the chart has changed, but component %s/%s still uses its definition %s", user.Metadata.Namespace, user.Metadata.Name, user.Spec.CompDef)
-		}
-	}
-	patch := []byte(`{"metadata": {"annotations": {"apps.kubeblocks.io/skip-immutable-check": "true"}}}`)
-	for _, object := range objects {
-		if object.GroupVersionKind().GroupVersion() == appsV1 {
-			_, err := client.Resource(object).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
-			if err != nil && !apierrors.IsNotFound(err) {
-				return err
-			}
-		}
-	}
-	return nil
 }

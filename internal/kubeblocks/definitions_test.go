@@ -2,6 +2,7 @@ package kubeblocks
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,37 @@ spec:
 		definition, err := decode[definitionObject](parse(t, "kind: ComponentDefinition\n"+text))
 		if got := definition.offers([]versionObject{versions}); err != nil || len(got) != 1 || got[0] != want {
 			t.Errorf("got %v, %v; want %v", got, err, want)
+		}
+	}
+}
+
+func TestAPatternIsAPrefixOrAnExpression(t *testing.T) {
+	names := []string{"mysql-8.0", "mysql-proxy", "other-mysql-8.0"}
+	for pattern, want := range map[string][]string{
+		"mysql": names[:2], "mysql-8.0": names[:1], `^mysql-\d`: names[:1], "proxy$": names[1:2], "mysql-(": nil,
+	} {
+		got := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !Pattern(pattern).MatchString(name) })
+		if !slices.Equal(got, want) {
+			t.Errorf("%s matches %q, want %q", pattern, got, want)
+		}
+	}
+}
+
+func TestVersionsAreThoseOfOneDefinitionInOrder(t *testing.T) {
+	in08 := func(addon, component, version string) Definition {
+		return Definition{Name: component + "-" + version, ServiceVersion: version, clusterDefinition: addon, reference: component}
+	}
+	offers := []Definition{
+		{Name: "db", ServiceVersion: "7.10.0"}, {Name: "db", ServiceVersion: "7.2.0"}, {Name: "db", ServiceVersion: "7.2.0"}, {Name: "proxy", ServiceVersion: "7.3.0"},
+		in08("mysql", "mysql", "8.0.33"), in08("mysql", "mysql", "5.7.42"), in08("mysql", "proxy", "8.0.1"), in08("fork", "mysql", "8.0.30"),
+	}
+	for of, want := range map[Definition][]string{offers[0]: {"7.2.0", "7.10.0"}, offers[4]: {"5.7.42", "8.0.33"}} {
+		var got []string
+		for _, offer := range Versions(offers, of) {
+			got = append(got, offer.ServiceVersion)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s has the versions %q, want %q", of.Name, got, want)
 		}
 	}
 }

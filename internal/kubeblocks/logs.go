@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
@@ -76,11 +77,22 @@ func (l *lastWords) all() []containerLog {
 	return logs
 }
 
+// withJobs returns the cluster's pods, and those of the namespace's jobs, such as a backup's.
+func (w *Watch) withJobs(ctx context.Context) []Pod {
+	pods := w.Pods()
+	if jobs, err := w.cluster.Client.CoreV1().Pods(w.cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: jobLabel}); err == nil {
+		for _, pod := range jobs.Items {
+			pods = append(pods, Pod{Pod: &pod})
+		}
+	}
+	return pods
+}
+
 // logs fetches what the pods' containers have printed, and their dead predecessors.
 // A container that has not started has no log, and is passed over.
 func (w *Watch) logs(ctx context.Context) []containerLog {
 	var logs []containerLog
-	for _, pod := range w.Pods() {
+	for _, pod := range w.withJobs(ctx) {
 		for _, status := range kube.Statuses(pod.Pod) {
 			fates := []string{""}
 			if status.LastTerminationState.Terminated != nil {
@@ -106,7 +118,7 @@ func (w *Watch) operatorLogs(ctx context.Context, operator *Watch) []containerLo
 	for _, pod := range operator.Pods() {
 		of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: pod.Spec.Containers[0].Name}
 		text, _ := w.cluster.Client.Logs(ctx, of, false)
-		ours := slices.DeleteFunc(entries(text), func(entry string) bool {
+		ours := slices.DeleteFunc(logEntries(text), func(entry string) bool {
 			return !strings.Contains(entry, w.cluster.Namespace) || !strings.Contains(entry, w.cluster.Name)
 		})
 		logs = append(logs, containerLog{pod.Name, of.Name, "", strings.Join(ours, "\n")})
@@ -114,9 +126,9 @@ func (w *Watch) operatorLogs(ctx context.Context, operator *Watch) []containerLo
 	return logs
 }
 
-// entries splits the operator's log into one line for each entry. A message spans lines where
+// logEntries splits the operator's log into one line for each entry. A message spans lines where
 // it quotes an action's output, and ends with a JSON object; a stack trace may follow.
-func entries(text string) []string {
+func logEntries(text string) []string {
 	var all []string
 	for line := range strings.SplitSeq(text, "\n") {
 		last := len(all) - 1
@@ -142,7 +154,7 @@ func (w *Watch) Clues(ctx context.Context, operator *Watch, since time.Time) []h
 		line = strings.ToValidUTF8(line[max(0, len(line)-longestQuote):], "")
 		clues = append(clues, history.Log{Pod: pod, Container: container, Line: line})
 	}
-	for _, pod := range w.Pods() {
+	for _, pod := range w.withJobs(ctx) {
 		for _, status := range kube.Statuses(pod.Pod) {
 			death := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 			if death == nil || death.FinishedAt.Time.Before(since.Truncate(time.Second)) || death.ExitCode == 0 && status.RestartCount == 0 {

@@ -10,7 +10,7 @@ func TestLogEntriesAreCutDownToWhatTheySay(t *testing.T) {
 		"2026-01-01T00:00:01.000Z\tERROR\tReconciler error\t{\"name\": \"db1\", \"error\": \"conflict\"}\nmain.run\n\tmain.go:1\n" +
 		`{"level":"fatal","msg":"cannot start","error":"no space","stacktrace":"long"}` + "\n"
 	var got []string
-	for _, entry := range entries(text) {
+	for _, entry := range logEntries(text) {
 		got = append(got, gist(entry))
 	}
 	want := []string{`join failed: {"a":"b"} Error: peer exists : action failed`, "Reconciler error: conflict", "cannot start: no space"}

@@ -22,6 +22,9 @@ type secrets struct {
 // Account returns the login of a component's or shard's system account, once its Secret exists.
 func (w *Watch) Account(group, account string) (user, password string, ok bool) {
 	data, ok := w.secrets.get(w.cluster.Name + "-" + group + "-account-" + strings.ReplaceAll(account, "_", "-"))
+	if !ok && w.cluster.Line == Line08 {
+		data, ok = w.secrets.get(w.cluster.Name + "-conn-credential")
+	}
 	return string(data["username"]), string(data["password"]), ok
 }
 

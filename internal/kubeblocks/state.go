@@ -27,11 +27,33 @@ func newPod(pod *corev1.Pod) Pod {
 	return Pod{pod, cmp.Or(pod.Labels[shardingLabel], group), group}
 }
 
+// Role returns the pod's role label.
+func (p Pod) Role() string { return p.Labels[roleLabel] }
+
+// Runs reports whether the pod's labels name a definition and its service version. Before 1.0 they do not say.
+func (p Pod) Runs(definition Definition) bool {
+	version, says := p.Labels["apps.kubeblocks.io/service-version"]
+	return !says || version == definition.ServiceVersion && p.Labels["app.kubernetes.io/component"] == definition.Name
+}
+
+// compareVolumes puts first the volume that stands for a component's data.
+func compareVolumes(a, b string) int {
+	return cmp.Compare(strings.TrimPrefix(a, DataVolume), strings.TrimPrefix(b, DataVolume))
+}
+
+// Claims returns the pod's volumes that have claims, the one with the data first.
+func (p Pod) Claims() []corev1.Volume {
+	volumes := slices.DeleteFunc(slices.Clone(p.Spec.Volumes), func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil })
+	slices.SortFunc(volumes, func(a, b corev1.Volume) int { return compareVolumes(a.Name, b.Name) })
+	return volumes
+}
+
 // DataPath returns where a container of the pod mounts the data volume, or "".
 func (p Pod) DataPath(container string) string {
+	volumes := p.Claims()
 	for _, c := range p.Spec.Containers {
 		for _, mount := range c.VolumeMounts {
-			if c.Name == container && mount.Name == dataVolume {
+			if c.Name == container && len(volumes) > 0 && mount.Name == volumes[0].Name {
 				return mount.MountPath
 			}
 		}
@@ -41,10 +63,8 @@ func (p Pod) DataPath(container string) string {
 
 // DataClaim returns the name of the claim behind the data volume, or "".
 func (p Pod) DataClaim() string {
-	for _, volume := range p.Spec.Volumes {
-		if volume.Name == dataVolume && volume.PersistentVolumeClaim != nil {
-			return volume.PersistentVolumeClaim.ClaimName
-		}
+	if volumes := p.Claims(); len(volumes) > 0 {
+		return volumes[0].PersistentVolumeClaim.ClaimName
 	}
 	return ""
 }
@@ -91,11 +111,16 @@ type status struct {
 	Components         map[string]componentStatus `json:"components"`
 	Shardings          map[string]componentStatus `json:"shardings"`
 	Progress           string                     `json:"progress"`
+	FailureReason      string                     `json:"failureReason"`
 	Replicas           int                        `json:"replicas"`
 	ReadyReplicas      int                        `json:"readyReplicas"`
 	UpdatedReplicas    int                        `json:"updatedReplicas"`
 	Capacity           map[string]string          `json:"capacity"`
 }
+
+const kindComponent = "Component"
+
+func isWorkload(kind string) bool { return kind == "InstanceSet" || kind == "ReplicatedStateMachine" }
 
 func objectState(item *unstructured.Unstructured) history.Object {
 	state := history.Object{
@@ -118,11 +143,15 @@ func objectState(item *unstructured.Unstructured) history.Object {
 		}
 	case history.KindRequest:
 		state.Progress = status.Progress
-		state.Succeeded = status.Phase == "Succeed"
-		state.Failed = slices.Contains([]string{"Failed", "Cancelled", "Aborted"}, status.Phase)
+		state.Succeeded = status.Phase == Succeed
+		state.Failed = slices.Contains([]string{Failed, Cancelled, "Aborted"}, status.Phase)
+	case kindComponent:
+		// Before 1.0.2, nothing in the Cluster's status says whether it is about the latest change.
+		state.Behind = !state.Deleting && (status.ObservedGeneration < state.Generation || strings.HasSuffix(status.Phase, "ing") && status.Phase != "Running")
 	case "InstanceSet":
+		state.Behind = !state.Deleting && status.ObservedGeneration < state.Generation
 		state.Progress = fmt.Sprintf("%d pods, %d ready, %d updated", status.Replicas, status.ReadyReplicas, status.UpdatedReplicas)
-	case "PersistentVolumeClaim":
+	case KindClaim:
 		state.Progress = status.Capacity["storage"]
 	}
 	return state
@@ -155,6 +184,9 @@ func (s status) reached(generation int64) history.State {
 
 func (s status) troubles() []string {
 	var why []string
+	if s.FailureReason != "" {
+		why = append(why, s.FailureReason)
+	}
 	for _, condition := range s.Conditions {
 		alarming := strings.Contains(condition.Type, "Fail") || strings.Contains(condition.Type, "Error") || condition.Type == "Aborted"
 		if condition.Message != "" && (alarming || condition.Status == metav1.ConditionFalse) {

@@ -11,13 +11,16 @@ import (
 	"github.com/shakedown/shakedown/internal/kube"
 )
 
-func parse(t *testing.T, text string) *unstructured.Unstructured {
+func parseAll(t *testing.T, text string) []*unstructured.Unstructured {
 	t.Helper()
 	objects, err := kube.Decode(strings.NewReader(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return objects[0]
+	must(t, err)
+	return objects
+}
+
+func parse(t *testing.T, text string) *unstructured.Unstructured {
+	t.Helper()
+	return parseAll(t, text)[0]
 }
 
 func TestClusterHasReachedAStateOnlyIfAllOfItHas(t *testing.T) {

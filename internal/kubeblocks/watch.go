@@ -74,12 +74,12 @@ func (c Cluster) Watch(ctx context.Context, record func(history.Event)) (*Watch,
 			}
 		}),
 	}
-	for _, kind := range []schema.GroupVersionResource{clusters, components, instanceSets, opsRequests, volumeClaims} {
+	for _, kind := range []schema.GroupVersionResource{clusters, components, instanceSets, opsRequests, volumeClaims, backups, restores} {
 		filter := ours
 		if kind == clusters {
 			filter = named
 		}
-		feeds = append(feeds, on(dynamicinformer.NewFilteredDynamicInformer(c.Client.Dynamic, kind, c.Namespace, 0, nil, filter).Informer(), w.object))
+		feeds = append(feeds, on(dynamicinformer.NewFilteredDynamicInformer(c.Client.Dynamic, c.Line.of(kind), c.Namespace, 0, nil, filter).Informer(), w.object))
 	}
 	return w, w.start(ctx, life, feeds...)
 }
@@ -117,12 +117,25 @@ func (w *Watch) Pods() []Pod {
 	return pods
 }
 
-// Succeeded reports whether the operator has said that an OpsRequest succeeded.
-func (w *Watch) Succeeded(request string) bool {
+// Object returns the latest state of one of the cluster's objects. It is zero for one never seen.
+func (w *Watch) Object(kind, name string) history.Object {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	state := w.latest[history.Ref{Kind: history.KindRequest, Name: request}].Object
-	return state != nil && state.Succeeded
+	if state := w.latest[history.Ref{Kind: kind, Name: name}].Object; state != nil {
+		return *state
+	}
+	return history.Object{}
+}
+
+// Service returns one of the cluster's Services, or nil, and the ready pods behind it.
+func (w *Watch) Service(name string) (*corev1.Service, []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	service, ok, _ := w.services.GetByKey(w.cluster.Namespace + "/" + name)
+	if state := w.latest[history.Ref{Kind: "Service", Name: name}].Service; ok && state != nil {
+		return service.(*corev1.Service), state.Pods
+	}
+	return nil, nil
 }
 
 type feed struct {

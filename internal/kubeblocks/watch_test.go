@@ -51,7 +51,7 @@ func watchFake(t *testing.T, typed []runtime.Object, untyped ...runtime.Object) 
 	client := &kube.Client{Interface: fake.NewClientset(typed...), Dynamic: dynamicfake.NewSimpleDynamicClientWithCustomListKinds(runtime.NewScheme(), lists, untyped...)}
 	w := &watched{}
 	var err error
-	w.Watch, err = Cluster{client, "ns", "db1"}.Watch(t.Context(), func(e history.Event) {
+	w.Watch, err = Cluster{client, Line10, "ns", "db1"}.Watch(t.Context(), func(e history.Event) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.events = append(w.events, e)

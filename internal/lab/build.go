@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/shakedown/shakedown/internal/progress"
 )
@@ -14,30 +15,26 @@ type Build struct {
 	Images []string
 	// These folders are in Go's module cache.
 	OperatorChart, OperatorCRDs, SnapshotCRDs string
-	// OperatorValues are the Helm values that suit our images, as KEY=VALUE.
+	// OperatorValues and AddonValues are the Helm values that suit our images, as KEY=VALUE.
 	OperatorValues []string
-	// AddonCharts has the folder of each addon's chart.
-	AddonCharts map[string]string
+	AddonValues    map[string][]string
 
 	system, node, kubernetesImages string
 }
 
-// Prepare builds whatever the cache lacks, after saying what that is.
-func Prepare(ctx context.Context, log *progress.Log, version string, addons []string) (*Build, error) {
-	parts := []part{baseSystem(), nodeImage(), kubernetesImages(), operatorImages(version)}
+// Prepare builds whatever the cache lacks, after saying what that is. With older, that includes
+// each database's version before its newest.
+func Prepare(ctx context.Context, log *progress.Log, version string, names []string, older bool) (*Build, error) {
+	parts := []part{baseSystem(), nodeImage(), kubernetesImages(), operatorImages(version), datasafedImage()}
 	const firstWorkload = 3
-	charts := map[string]string{}
-	for _, addon := range addons {
-		images, ok := addonImages[addon]
-		if !ok {
-			return nil, fmt.Errorf("the lab has no %s addon", addon)
+	for _, name := range names {
+		if addons[name] == nil {
+			return nil, fmt.Errorf("the lab has no %s addon; it has: %s", name, strings.Join(Addons(), ", "))
 		}
-		parts = append(parts, images())
-		chart, err := addonChart(ctx, addon)
-		if err != nil {
-			return nil, err
+		addon := addons[name]()
+		if parts = append(parts, addon.images); older && addon.older != nil {
+			parts = append(parts, *addon.older)
 		}
-		charts[addon] = chart
 	}
 	announce(log, parts)
 	dirs, err := buildAll(ctx, parts)
@@ -57,13 +54,19 @@ func Prepare(ctx context.Context, log *progress.Log, version string, addons []st
 		OperatorChart: filepath.Join(source, "deploy/helm"),
 		OperatorCRDs:  filepath.Join(source, "config/crd/bases"),
 		SnapshotCRDs:  filepath.Join(snapshots, "config/crd"),
-		// No step takes a backup, and without that controller the lab fits one node of two cores.
-		OperatorValues: []string{"image.tag=" + version, "dataProtection.enabled=false", "addonController.enabled=false"},
-		AddonCharts:    charts,
-		system:         dirs[0], node: dirs[1], kubernetesImages: dirs[2],
+		OperatorValues: []string{
+			"image.tag=" + version, "dataProtection.image.tag=" + version, "dataProtection.image.datasafed.tag=" + datasafedTag, "addonController.enabled=false",
+		},
+		AddonValues: map[string][]string{},
+		system:      dirs[0], node: dirs[1], kubernetesImages: dirs[2],
 	}
 	for _, dir := range dirs[firstWorkload:] {
 		build.Images = append(build.Images, archives(dir)...)
 	}
-	return build, nil
+	for _, name := range names {
+		if values := addons[name]().values; values != nil && err == nil {
+			build.AddonValues[name], err = values(ctx)
+		}
+	}
+	return build, err
 }

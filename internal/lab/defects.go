@@ -1,7 +1,9 @@
 package lab
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,10 +23,8 @@ type Defect struct {
 	Name, Summary string
 	// Engine and Topology say where it applies; an empty Engine means everywhere.
 	Engine, Topology string
-	// Scenario names its scenario in the regressions suite. Without one, lifecycle shows it, or
-	// with Fault set the faults suite does.
-	Scenario string
-	Fault    bool
+	// Scenario names its scenario in the regressions suite. Without one, Suite has its step, or else lifecycle.
+	Scenario, Suite string
 	// Step must be the first to fail, with all of Checks or, if AnyCheck is set, one of them.
 	Step     string
 	Checks   []checks.Check
@@ -67,10 +67,16 @@ func Defects() []Defect {
 			Summary: "The action that joins the nodes always fails"},
 		{Name: "redis-cluster-drops-slots", Engine: "redis-cluster", Step: "shard-scale-in", Checks: by(checks.LostWrite),
 			Summary: "A removed shard takes its keys with it"},
-		{Name: "redis-empty-primary", Engine: "redis", Topology: "replication", Fault: true, Step: "volume-loss", Checks: by(checks.LostWrite),
+		{Name: "redis-empty-primary", Engine: "redis", Topology: "replication", Suite: "faults", Step: "volume-loss", Checks: by(checks.LostWrite),
 			Summary: "A primary that has lost its volume is back before a failover, and wipes its replica"},
-		{Name: "postgresql-no-fencing", Engine: "postgresql", Fault: true, Step: "network-partition", Checks: by(checks.MultiplePrimaries),
+		{Name: "postgresql-no-fencing", Engine: "postgresql", Suite: "faults", Step: "network-partition", Checks: by(checks.MultiplePrimaries),
 			Summary: "A primary that cannot renew its lock goes on taking writes"},
+		{Name: "postgresql-config-ignored", Engine: "postgresql", Suite: "day2", Step: "reconfigure", Checks: by(checks.NoEffect),
+			Summary: "A changed parameter never reaches the server"},
+		{Name: "restore-is-empty", Suite: "day2", Step: "restore", Checks: by(checks.LostWrite),
+			Summary: "A restored member ignores its backup"},
+		{Name: "upgrade-changes-template", Engine: "postgresql", Scenario: "upgrade-restarts-pods", Step: "upgrade-operator", Checks: by(checks.UnexpectedRestart), plant: changeTemplate,
+			Summary: "The pods get a new variable when the operator is upgraded"},
 		{Name: "deletion-blocked", Scenario: "deleting-forever", Step: "delete", Checks: by(checks.Stuck), plant: blockDeletion,
 			Summary: "Each component has a finalizer that nothing removes"},
 	}
@@ -98,14 +104,36 @@ func Unplant(ctx context.Context, client *kube.Client, namespace string) error {
 	return kubeblocks.SetComponentFinalizer(ctx, client, namespace, blockingFinalizer, false)
 }
 
-func blockDeletion(ctx context.Context, client *kube.Client, namespace string) {
-	for {
-		// A conflict with the operator is made up for in the next round.
-		_ = kubeblocks.SetComponentFinalizer(ctx, client, namespace, blockingFinalizer, true)
+// untilDone tries once a second, until try succeeds or ctx ends.
+func untilDone(ctx context.Context, try func() (done bool)) {
+	for !try() {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(time.Second):
 		}
 	}
+}
+
+func blockDeletion(ctx context.Context, client *kube.Client, namespace string) {
+	untilDone(ctx, func() bool {
+		// A conflict with the operator is made up for in the next round.
+		_ = kubeblocks.SetComponentFinalizer(ctx, client, namespace, blockingFinalizer, true)
+		return false
+	})
+}
+
+func changeTemplate(ctx context.Context, client *kube.Client, namespace string) {
+	var first string
+	untilDone(ctx, func() bool {
+		operator, err := kubeblocks.FindOperator(ctx, client)
+		if first = cmp.Or(first, operator.Version); err != nil || operator.Version == first {
+			return false
+		}
+		clusters, err := kubeblocks.InNamespace(ctx, client, operator.Line, namespace)
+		for _, cluster := range clusters {
+			err = errors.Join(err, cluster.SetVariable(ctx, "OPERATOR_VERSION", operator.Version))
+		}
+		return err == nil
+	})
 }

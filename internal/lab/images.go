@@ -17,12 +17,14 @@ import (
 const (
 	pauseImage   = "registry.k8s.io/pause:3.10.1"
 	coreDNSImage = "registry.k8s.io/coredns/coredns:v1.12.1"
-	etcdImage    = "registry.k8s.io/etcd:3.6.5-0"
+	controlEtcd  = "registry.k8s.io/etcd:3.6.5-0"
 )
 
 const (
 	etcdVersion = "3.6.17"
 	nonRoot     = "65532:65532"
+	// datasafedTag keeps our stand-in from being taken for a release.
+	datasafedTag = "lab"
 	// imageRecipe is an input of every image. Raise it when a change to this file alters one.
 	imageRecipe = "1"
 )
@@ -46,6 +48,14 @@ func (d debian) shellImage(ctx context.Context, name string, files map[string]st
 		spec.Links["/bin/"+applet] = "busybox"
 	}
 	return spec, err
+}
+
+func (d debian) saveShellImage(ctx context.Context, dir, name string, files map[string]string) error {
+	spec, err := d.shellImage(ctx, name, files)
+	if err != nil {
+		return err
+	}
+	return saveImages(dir, spec)
 }
 
 func saveImages(dir string, specs ...image.Spec) error {
@@ -88,7 +98,7 @@ func kubernetesImages() part {
 			return err
 		}
 		return saveImages(dir+"/control-plane", server("kube-apiserver"), server("kube-controller-manager"), server("kube-scheduler"),
-			image.Spec{Name: etcdImage, Files: map[string]string{"/usr/local/bin/etcd": etcd + "/server"}},
+			image.Spec{Name: controlEtcd, Files: map[string]string{"/usr/local/bin/etcd": etcd + "/server"}},
 			image.Spec{Name: coreDNSImage, Files: map[string]string{"/coredns": bin + "coredns"}, Entrypoint: []string{"/coredns"}})
 	})
 }
@@ -110,19 +120,37 @@ func nodeImage() part {
 }
 
 func operatorImages(version string) part {
-	needs := []part{baseSystem(), goPrograms("kubeblocks-"+version, "KubeBlocks "+version)}
+	needs := []part{baseSystem(), goPrograms("kubeblocks-"+version, "KubeBlocks "+version), kubernetesPrograms()}
 	return newPart("kubeblocks-images", "", []string{imageRecipe}, needs, func(ctx context.Context, dir string, needed []string) error {
 		bin := needed[1] + "/"
-		manager := image.Spec{
-			Name: "docker.io/apecloud/kubeblocks:" + version, User: nonRoot,
-			Files: map[string]string{"/manager": bin + "manager"}, Entrypoint: []string{"/manager"},
+		controller := func(name, program string) image.Spec {
+			return image.Spec{
+				Name: "docker.io/apecloud/" + name + ":" + version, User: nonRoot,
+				Files: map[string]string{"/manager": bin + program}, Entrypoint: []string{"/manager"},
+			}
 		}
-		tools, err := debian(needed[0]).shellImage(ctx, "docker.io/apecloud/kubeblocks-tools:"+version,
-			map[string]string{"/bin/kbagent": bin + "kbagent"})
+		// A backup's job reports through kubectl, which needs the dynamic loader.
+		programs, err := image.Libraries(ctx, needed[0], "/bin/true")
+		if err != nil {
+			return err
+		}
+		programs["/bin/kbagent"], programs["/bin/reloader"], programs["/bin/kubectl"] = bin+"kbagent", bin+"reloader", needed[2]+"/bin/kubectl"
+		tools, err := debian(needed[0]).shellImage(ctx, "docker.io/apecloud/kubeblocks-tools:"+version, programs)
 		if err != nil {
 			return err
 		}
 		tools.User = nonRoot
-		return saveImages(dir, manager, tools)
+		return saveImages(dir, controller("kubeblocks", "manager"), controller("kubeblocks-dataprotection", "dataprotection"), tools)
+	})
+}
+
+// datasafedImage holds a script of ours, since the real program's module is not to be had.
+func datasafedImage() part {
+	return newPart("datasafed-image", "", digest("scripts/datasafed.sh"), []part{baseSystem()}, func(ctx context.Context, dir string, needed []string) error {
+		if err := unpack("scripts", dir+"/scripts"); err != nil {
+			return err
+		}
+		return debian(needed[0]).saveShellImage(ctx, dir, "docker.io/apecloud/datasafed:"+datasafedTag,
+			map[string]string{"/scripts/install-datasafed.sh": dir + "/scripts/datasafed.sh"})
 	})
 }

@@ -53,6 +53,9 @@ const cniConfig = `{"cniVersion": "0.3.1", "name": "lab", "plugins": [{"type": "
   "type": "host-local", "dataDir": "/run/cni-ipam", "routes": [{"dst": "0.0.0.0/0"}], "ranges": [[{"subnet": %q}]]}}]}
 `
 
+// SharedFolder is a folder, as the daemon sees it, that all nodes can mount.
+const SharedFolder = "/volumes/shakedown/shared"
+
 // Start starts the private Docker daemon, and adapts a kind configuration to it.
 func (b *Build) Start(ctx context.Context, config *v1alpha4.Cluster) error {
 	port, err := startEngine(ctx, b.system, b.node)

@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -86,15 +87,24 @@ func kubernetesPrograms() part {
 	packages := []string{"kubernetes-server=" + kubernetesVersion, "kubernetes-client=" + kubernetesVersion, "coredns=1.8.4"}
 	summary := "Kubernetes " + kubernetesVersion + " and CoreDNS, from conda-forge"
 	return newPart("kubernetes", summary, packages, nil, func(ctx context.Context, dir string, _ []string) error {
-		args := []string{"create", "--yes", "--quiet", "--root-prefix", dir + "/mamba", "--prefix", dir + "/env", "--override-channels", "--channel", "conda-forge"}
-		if err := run(ctx, dir, "micromamba", append(args, packages...)...); err != nil {
+		if err := conda(ctx, dir, "env", packages...); err != nil {
 			return err
 		}
-		if err := os.Symlink("env/bin", dir+"/bin"); err != nil {
-			return err
-		}
-		return os.RemoveAll(dir + "/mamba")
+		return os.Symlink("env/bin", dir+"/bin")
 	})
+}
+
+// condaTree is a file system that holds one package of conda-forge's, in /usr/local.
+func condaTree(name, spec string) part {
+	return newPart(name, spec+", from conda-forge", []string{spec}, nil, func(ctx context.Context, dir string, _ []string) error {
+		return conda(ctx, dir, "usr/local", "--relocate-prefix", "/usr/local", spec)
+	})
+}
+
+// conda installs packages in a folder under dir.
+func conda(ctx context.Context, dir, prefix string, args ...string) error {
+	options := []string{"create", "--yes", "--quiet", "--root-prefix", dir + "/mamba", "--prefix", dir + "/" + prefix, "--override-channels", "--channel", "conda-forge"}
+	return errors.Join(run(ctx, dir, "micromamba", append(options, args...)...), os.RemoveAll(dir+"/mamba"))
 }
 
 // module returns one of the pinned modules that are built into this binary.

@@ -28,12 +28,14 @@ import (
 // publish serves the lab's charts and CRDs on loopback, packaged as a release's are.
 func publish(t *testing.T) (address string) {
 	t.Helper()
-	build, err := lab.Prepare(t.Context(), progress.New(io.Discard, time.Now(), ""), stack.DefaultVersion, []string{"etcd"})
+	build, err := lab.Prepare(t.Context(), progress.New(io.Discard, time.Now(), ""), stack.DefaultVersion, []string{"etcd"}, false)
+	must(t, err)
+	addon, err := lab.AddonChart(t.Context(), "etcd", stack.DefaultVersion)
 	must(t, err)
 	dir := t.TempDir()
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	t.Cleanup(server.Close)
-	for _, path := range []string{build.OperatorChart, build.AddonCharts["etcd"]} {
+	for _, path := range []string{build.OperatorChart, addon} {
 		chart, err := loader.Load(path)
 		must(t, err)
 		chart.Metadata.Version = stack.DefaultVersion
@@ -88,7 +90,7 @@ func testPublished(t *testing.T, client *kube.Client) {
 	if report.Source != "published" || report.OperatorVersion != stack.DefaultVersion || len(report.Charts) != 2 {
 		t.Errorf("the report is %+v", report)
 	}
-	if definition := report.Runs[0].Steps[0].Params[1].Value; definition != "etcd-lab-published" {
+	if definition := report.Runs[0].Steps[0].Params[1].Value; definition != "etcd-lab-published-"+stack.DefaultVersion {
 		t.Errorf("the cluster used %s, and not the published chart's definition", definition)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 
@@ -15,14 +16,16 @@ import (
 	"github.com/shakedown/shakedown/internal/steps"
 )
 
-// answerFile is the descriptor on which a child says why it broke. Its stdout is Ginkgo's.
-const answerFile = 3
+// The descriptors on which a child says why it broke, and asks for upgrades. Its stdout is Ginkgo's.
+const answerFile, requestFile = 3, 4
 
 // order is what a child reads from its standard input.
 type order struct {
 	Share   steps.Share
 	Started time.Time
 	Label   string
+	// Upgrading stands for Share.Upgrades, which cannot be sent.
+	Upgrading bool
 }
 
 // runChild runs a share in a copy of this program, because Ginkgo runs once in a process and
@@ -37,8 +40,13 @@ func runChild(ctx context.Context, job order, stderr io.Writer) error {
 		return err
 	}
 	defer answer.Close()
+	requests, requestsEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer requests.Close()
 	child := exec.CommandContext(ctx, self, "internal", "share")
-	child.Stderr, child.ExtraFiles = stderr, []*os.File{answerEnd}
+	child.Stderr, child.ExtraFiles = stderr, []*os.File{answerEnd, requestsEnd}
 	// In a group of its own, it gets one signal from us and not a second from the terminal:
 	// Ginkgo skips the clean-up on a second.
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -47,12 +55,18 @@ func runChild(ctx context.Context, job order, stderr io.Writer) error {
 	if err == nil {
 		err = child.Start()
 	}
-	if err := errors.Join(err, answerEnd.Close()); err != nil {
+	if err := errors.Join(err, answerEnd.Close(), requestsEnd.Close()); err != nil {
 		return err
 	}
 	// A child that dies before it has read this is reported by Wait.
+	job.Upgrading = job.Share.Upgrades != nil
 	_ = json.NewEncoder(stdin).Encode(job)
+	life, ended := context.WithCancel(ctx)
+	var relaying sync.WaitGroup
+	relaying.Go(func() { relay(life, requests, stdin, job.Share.Upgrades) })
 	said, _ := io.ReadAll(answer)
+	ended()
+	relaying.Wait()
 	err = child.Wait()
 	switch {
 	case len(said) > 0:
@@ -66,15 +80,26 @@ func runChild(ctx context.Context, job order, stderr io.Writer) error {
 // Child is the other side of runChild.
 func Child(stdin io.Reader, stderr io.Writer, run func(steps.Share, *progress.Log) error) error {
 	var job order
-	if err := json.NewDecoder(stdin).Decode(&job); err != nil {
+	input := json.NewDecoder(stdin)
+	if err := input.Decode(&job); err != nil {
 		return fmt.Errorf("read the share: %w", err)
 	}
+	above := parent{os.NewFile(requestFile, "requests"), make(chan response, 1)}
+	if job.Upgrading {
+		job.Share.Upgrades = above
+	}
 	go func() {
-		// The input ends only if the parent was killed. Nothing may then go on acting on the cluster.
-		_, _ = io.Copy(io.Discard, stdin)
-		os.Exit(1)
+		for {
+			var answer response
+			if input.Decode(&answer) != nil {
+				// The input ends only if the parent was killed. Nothing may then go on acting on the cluster.
+				os.Exit(1)
+			}
+			above.responses <- answer
+		}
 	}()
 	syscall.CloseOnExec(answerFile)
+	syscall.CloseOnExec(requestFile)
 	if err := run(job.Share, progress.New(stderr, job.Started, job.Label)); err != nil {
 		_, err = os.NewFile(answerFile, "answer").WriteString(err.Error())
 		return err

@@ -32,6 +32,9 @@ type Job struct {
 	Command []string
 }
 
+// NeedsOlderVersions reports whether it may run another version of its database than the newest.
+func (j Job) NeedsOlderVersions() bool { return steps.NeedsOlderVersions(j.Scenario) }
+
 // Run is a run whose input has been checked.
 type Run struct {
 	steps.Settings
@@ -51,37 +54,52 @@ type Run struct {
 // Execute runs every job. It returns an error only if it cannot make a report.
 func (r *Run) Execute(ctx context.Context) (*reports.Report, error) {
 	if err := r.Open(ctx); err == nil {
-		var group errgroup.Group
-		group.SetLimit(r.Parallel)
-		var alone []int
-		for i, job := range r.Jobs {
-			if steps.Wide(job.Scenario) {
-				alone = append(alone, i)
-				continue
-			}
-			group.Go(func() error {
-				r.Blame(i, r.runJob(ctx, i))
-				return nil
-			})
-		}
-		_ = group.Wait()
-		for _, i := range alone {
-			r.Blame(i, r.runJob(ctx, i))
-		}
+		r.runAll(ctx)
 	}
 	return r.Close(ctx)
 }
 
-func (r *Run) runJob(ctx context.Context, job int) error {
+func (r *Run) runAll(ctx context.Context) {
+	var upgrading, together, alone []int
+	for i, job := range r.Jobs {
+		switch {
+		case r.Plan.PreviousVersion != "" && steps.Upgrading(job.Scenario):
+			upgrading = append(upgrading, i)
+		case steps.Wide(job.Scenario):
+			alone = append(alone, i)
+		default:
+			together = append(together, i)
+		}
+	}
+	if err := r.upgrade(ctx, upgrading); err != nil {
+		r.manifest.Problem = err.Error()
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(r.Parallel)
+	for _, i := range together {
+		group.Go(func() error {
+			r.Blame(i, r.runJob(ctx, i, nil))
+			return nil
+		})
+	}
+	_ = group.Wait()
+	for _, i := range alone {
+		r.Blame(i, r.runJob(ctx, i, nil))
+	}
+}
+
+// runJob takes the job's part in an upgrade, if it has one. The run then has the cluster to itself.
+func (r *Run) runJob(ctx context.Context, job int, upgrades steps.Upgrades) error {
 	if ctx.Err() != nil {
 		return errors.New(interrupted)
 	}
-	share, release, err := r.Share(ctx, job)
+	share, release, err := r.Share(ctx, job, upgrades)
 	if err != nil {
 		return err
 	}
 	label := ""
-	if r.Parallel > 1 && len(r.Jobs) > 1 {
+	if (r.Parallel > 1 || upgrades != nil) && len(r.Jobs) > 1 {
 		label = r.manifest.Shares[job].Dir
 	}
 	err = runChild(ctx, order{Share: share, Started: r.manifest.Started, Label: label}, r.Progress)
@@ -90,7 +108,7 @@ func (r *Run) runJob(ctx context.Context, job int) error {
 
 // Open starts the run's folder and opens the stack. Close must follow, even if it fails.
 func (r *Run) Open(ctx context.Context) (err error) {
-	r.manifest = reports.Manifest{Seed: r.Seed, Source: r.Plan.Source, Harness: r.Version, Started: time.Now().UTC()}
+	r.manifest = reports.Manifest{Seed: r.Seed, Source: r.Plan.Source, PreviousVersion: r.Plan.PreviousVersion, Harness: r.Version, Started: time.Now().UTC()}
 	r.log = progress.New(r.Progress, r.manifest.Started, "")
 	if r.Defect != nil {
 		r.manifest.Defect = r.Defect.Name
@@ -139,13 +157,16 @@ func folderName(taken map[string]int, words ...string) string {
 }
 
 // Share makes a job's namespace, and returns all that its runner needs.
-func (r *Run) Share(ctx context.Context, job int) (share steps.Share, release func() error, err error) {
+func (r *Run) Share(ctx context.Context, job int, upgrades steps.Upgrades) (share steps.Share, release func() error, err error) {
 	name, asked := r.manifest.Shares[job].Dir, r.Jobs[job]
 	settings := r.Settings
 	settings.Disrupt = settings.Disrupt || r.stack.Own()
-	endTurn, err := r.stack.TakeTurn(ctx, settings.Disrupt && steps.Wide(asked.Scenario), func() {
-		r.log.Printf("%s waits its turn: a scenario that strikes a node or the operator runs alone", name)
-	})
+	endTurn := func() error { return nil }
+	if upgrades == nil {
+		endTurn, err = r.stack.TakeTurn(ctx, settings.Disrupt && steps.Wide(asked.Scenario), func() {
+			r.log.Printf("%s waits its turn: an upgrade, or a scenario that strikes a node or the operator, runs alone", name)
+		})
+	}
 	if err != nil {
 		return share, nil, err
 	}
@@ -159,7 +180,7 @@ func (r *Run) Share(ctx context.Context, job int) (share steps.Share, release fu
 	return steps.Share{
 		Settings: settings, Suite: asked.Suite, Scenario: asked.Scenario, Dir: filepath.Join(r.Dir, name),
 		Address: r.stack.Client.Address, Namespace: namespace.Name, Image: r.stack.Image,
-		Operator: r.stack.Operator, Definitions: r.stack.Definitions, KindRuntime: r.stack.KindRuntime(),
+		Operator: r.stack.Operator, Definitions: r.stack.Definitions, KindRuntime: r.stack.KindRuntime(), Upgrades: upgrades,
 	}, func() error { return errors.Join(namespace.Release(ctx, r.Keep), endTurn()) }, nil
 }
 

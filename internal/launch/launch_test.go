@@ -41,6 +41,12 @@ func act(share steps.Share, log *progress.Log) error {
 		os.Exit(7)
 	case "tell":
 		return fmt.Errorf("seed %d, operator %s, namespace %s", share.Seed, share.Operator.Version, share.Namespace)
+	case "upgrade":
+		if share.Upgrades == nil {
+			return errors.New("no upgrade")
+		}
+		ctx := context.Background()
+		return errors.New(takePart(ctx, share.Upgrades, steps.OperatorStage) + "; " + takePart(ctx, share.Upgrades, steps.AddonStage))
 	case "wait":
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 		defer stop()
@@ -53,7 +59,7 @@ func act(share steps.Share, log *progress.Log) error {
 
 func newRun(t *testing.T, api *fakeapi.Server, suites ...string) *Run {
 	t.Setenv("SHAKEDOWN_HOME", t.TempDir())
-	plan, err := stack.Options{Existing: kube.Address{Kubeconfig: api.Kubeconfig}, Image: "image"}.Plan(t.Context(), nil)
+	plan, err := stack.Options{Existing: kube.Address{Kubeconfig: api.Kubeconfig}, Image: "image"}.Plan(t.Context(), stack.Needs{})
 	if err != nil {
 		t.Fatal(err)
 	}

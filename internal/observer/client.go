@@ -94,6 +94,22 @@ func (c *Client) Stress(ctx context.Context, connections int, hold time.Duration
 	return result.Stress, err
 }
 
+// Setting asks one server for the value of a parameter or, with no name, for its version.
+func (c *Client) Setting(ctx context.Context, member Member, name string) (Answer, error) {
+	result, err := c.call(ctx, pathSetting, request{Members: []Member{member}, Name: name})
+	return result.Answer, err
+}
+
+// Bench adds writers that go as fast as they can, until they have made count attempts or limit
+// has passed. It returns once Follow has delivered those.
+func (c *Client) Bench(ctx context.Context, writers, count int, limit time.Duration) error {
+	result, err := c.call(ctx, pathBench, request{Connections: writers, Count: count, Wait: limit})
+	if err != nil {
+		return err
+	}
+	return c.awaitDelivery(ctx, result.Spooled)
+}
+
 // Follow passes on every event, once and in order, until ctx ends or there is an error, which
 // it returns. Only one may run at a time; a later one goes on where the last stopped.
 func (c *Client) Follow(ctx context.Context, each func(history.Event) error) error {

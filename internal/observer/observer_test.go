@@ -154,6 +154,35 @@ func TestWatchThroughABadTunnel(t *testing.T) {
 	}
 }
 
+func TestSettingAndBench(t *testing.T) {
+	t.Parallel()
+	ctx, etcd, address := t.Context(), testserver.Etcd(t, 1, testserver.Options{})[0], testserver.FreeAddress(t)
+	startObserver(t, address)
+	client := clientOf(address)
+	stream := follow(t, client)
+	must(t, client.Watch(ctx, Target{Driver: "etcd", Address: etcd.Address, Keys: history.Keys{Prefix: "k/", ValueSize: 32}, Rate: 1}))
+
+	member := Member{Pod: etcd.Name, Address: etcd.Address}
+	if answer, err := client.Setting(ctx, member, ""); err != nil || !strings.HasPrefix(answer.Value, "3.") || answer.Problem != "" {
+		t.Errorf("the version is %+v, %v", answer, err)
+	}
+	if answer, err := client.Setting(ctx, member, "quota"); err != nil || !strings.Contains(answer.Problem, "does not show") {
+		t.Errorf("a parameter is %+v, %v", answer, err)
+	}
+
+	const count = 300
+	must(t, client.Bench(ctx, 4, count, time.Minute))
+	attempts := 0
+	for _, event := range stream.delivered() {
+		if event.Writes != nil {
+			attempts += len(event.Writes.Attempts)
+		}
+	}
+	if attempts < count || attempts > 2*count {
+		t.Errorf("a bench of %d delivered %d attempts", count, attempts)
+	}
+}
+
 func TestRestartIsAnError(t *testing.T) {
 	t.Parallel()
 	address := testserver.FreeAddress(t)

@@ -38,6 +38,8 @@ const (
 	pathReadBack = "/read-back"
 	pathStress   = "/stress"
 	pathDirect   = "/direct"
+	pathSetting  = "/setting"
+	pathBench    = "/bench"
 
 	// instanceHeader identifies one run of the observer, in responses and in the requests of a
 	// client that has met it.
@@ -55,6 +57,8 @@ type request struct {
 	From        uint64        `json:",omitzero"`
 	Connections int           `json:",omitzero"`
 	Wait        time.Duration `json:",omitzero"`
+	Name        string        `json:",omitzero"`
+	Count       int           `json:",omitzero"`
 }
 
 // reply holds the results of any call.
@@ -65,4 +69,8 @@ type reply struct {
 	Now     history.Time `json:",omitzero"`
 	Issued  uint64       `json:",omitzero"`
 	Stress  Stress       `json:",omitzero"`
+	Answer  Answer       `json:",omitzero"`
 }
+
+// Answer is a server's value of a setting, or why it gave none.
+type Answer struct{ Value, Problem string }

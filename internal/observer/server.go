@@ -51,6 +51,8 @@ func serve(parent context.Context, listener net.Listener, spoolDir string) error
 		pathReadBack: watcher.readBack,
 		pathStress:   watcher.stress,
 		pathDirect:   watcher.writeDirect,
+		pathSetting:  watcher.setting,
+		pathBench:    watcher.bench,
 	} {
 		mux.Handle("POST "+path, &procedure{run: run, spool: spool})
 	}

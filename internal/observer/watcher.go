@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,4 +139,27 @@ func (w *watcher) stress(ctx context.Context, call request) (reply, error) {
 	}
 	result, err := client.Stress(ctx, call.Connections, call.Wait)
 	return reply{Stress: result}, err
+}
+
+func (w *watcher) setting(ctx context.Context, call request) (reply, error) {
+	client, err := w.current()
+	if err != nil || len(call.Members) != 1 {
+		return reply{}, cmp.Or(err, errors.New("a setting is asked of one member"))
+	}
+	var answer Answer
+	if answer.Value, err = client.Setting(ctx, call.Members[0], call.Name); err != nil {
+		answer.Problem = err.Error()
+	}
+	return reply{Answer: answer}, nil
+}
+
+func (w *watcher) bench(ctx context.Context, call request) (reply, error) {
+	client, err := w.current()
+	if err != nil {
+		return reply{}, err
+	}
+	load, cancel := context.WithTimeout(ctx, call.Wait)
+	defer cancel()
+	client.Write(load, dbclient.Load{Writers: call.Connections, Count: call.Count})
+	return reply{}, ctx.Err()
 }

@@ -40,6 +40,10 @@ func (d *loopDisks) ensure(ctx context.Context, volume string, size int64) (stri
 	return path, err
 }
 
+func (d *loopDisks) share(ctx context.Context, volume string) (string, error) {
+	return onNode(ctx, "share", volume)
+}
+
 func (d *loopDisks) remove(ctx context.Context, volume string) error {
 	delete(d.ready, volume)
 	_, err := onNode(ctx, "remove", volume)

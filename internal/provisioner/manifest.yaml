@@ -29,6 +29,11 @@ provisioner: shakedown.dev/loop
 volumeBindingMode: WaitForFirstConsumer
 allowVolumeExpansion: true
 ---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: shakedown-shared}
+provisioner: shakedown.dev/loop
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: provisioner, namespace: shakedown-system}

@@ -18,8 +18,13 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Class is the name of the StorageClass.
-const Class = "shakedown"
+// The StorageClasses. A volume of SharedClass is a plain folder in SharedFolder, which has to
+// be one and the same on every node.
+const (
+	Class        = "shakedown"
+	SharedClass  = "shakedown-shared"
+	SharedFolder = "/var/lib/shakedown-shared"
+)
 
 const (
 	name          = "shakedown.dev/loop"
@@ -32,6 +37,8 @@ const (
 type disks interface {
 	// ensure makes, mounts and grows a volume as needed, and returns the folder for pods.
 	ensure(ctx context.Context, volume string, size int64) (string, error)
+	// share makes a folder in SharedFolder, and returns it.
+	share(ctx context.Context, volume string) (string, error)
 	remove(ctx context.Context, volume string) error
 }
 
@@ -91,9 +98,12 @@ func (p provisioner) reconcile(ctx context.Context) error {
 	}
 	volumes, err := p.volumes.List(labels.Everything())
 	for _, claim := range claims {
-		class := claim.Spec.StorageClassName
-		if class != nil && *class == Class && claim.Annotations[selectedNode] == p.node && claim.DeletionTimestamp == nil {
+		switch class := claim.Spec.StorageClassName; {
+		case class == nil || claim.DeletionTimestamp != nil:
+		case *class == Class && p.nodeOf(claim) == p.node:
 			err = errors.Join(err, p.provide(ctx, claim))
+		case *class == SharedClass && claim.Spec.VolumeName == "":
+			err = errors.Join(err, p.provideShared(ctx, claim))
 		}
 	}
 	for _, volume := range volumes {
@@ -103,6 +113,29 @@ func (p provisioner) reconcile(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// nodeOf goes by a claim's volume if it has one, since a rebuild binds a new claim to an old volume.
+func (p provisioner) nodeOf(claim *corev1.PersistentVolumeClaim) string {
+	if volume, err := p.volumes.Get(claim.Spec.VolumeName); err == nil {
+		return volume.Annotations[selectedNode]
+	}
+	return claim.Annotations[selectedNode]
+}
+
+// provideShared is a race between the nodes. The winner removes the volume in the end.
+func (p provisioner) provideShared(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	volumeName := "pvc-" + string(claim.UID)
+	path, err := p.disks.share(ctx, volumeName)
+	if err != nil {
+		return err
+	}
+	volume := p.newVolume(volumeName, path, claim.Spec.Resources.Requests, claim)
+	volume.Spec.StorageClassName, volume.Spec.NodeAffinity = SharedClass, nil
+	if _, err := p.client.CoreV1().PersistentVolumes().Create(ctx, volume, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return nil
 }
 
 // provide brings a claim's volume to the size that it asks for, and only then says so.

@@ -33,6 +33,11 @@ func (d *fakeDisks) ensure(_ context.Context, volume string, size int64) (string
 	return "/disks/" + volume, nil
 }
 
+func (d *fakeDisks) share(_ context.Context, volume string) (string, error) {
+	d.sizes[volume] = 0
+	return "/shared/" + volume, nil
+}
+
 func (d *fakeDisks) remove(_ context.Context, volume string) error {
 	if volume == d.broken {
 		return errDisk
@@ -105,6 +110,18 @@ func TestOnlyOwnClaimsGetVolumes(t *testing.T) {
 	}
 	spec := volumes[0].Spec
 	if spec.ClaimRef.UID != "own" || spec.HostPath.Path != "/disks/pvc-own" || spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0] != "here" {
+		t.Errorf("the volume is %+v", spec)
+	}
+}
+
+func TestASharedClaimGetsOneVolumeForAllNodes(t *testing.T) {
+	w := newWorld(t, newClaim("backups", SharedClass, ""))
+	w.must(w.reconcile(), w.reconcile())
+	volumes := w.volumes()
+	if len(volumes) != 1 {
+		t.Fatalf("there are %d volumes", len(volumes))
+	}
+	if spec := volumes[0].Spec; spec.StorageClassName != SharedClass || spec.HostPath.Path != "/shared/pvc-backups" || spec.NodeAffinity != nil {
 		t.Errorf("the volume is %+v", spec)
 	}
 }

@@ -1,6 +1,7 @@
-# Keeps the volumes of one node: devices | ensure NAME BYTES | remove NAME
+# Keeps the volumes of one node: devices | ensure NAME BYTES | share NAME | remove NAME
 set -euo pipefail
 base=/var/lib/shakedown/volumes
+shared=/var/lib/shakedown-shared
 
 # A node's /dev is a copy made at its start, so it never learns of new loop devices.
 devices() {
@@ -29,10 +30,15 @@ ensure() {
   echo "$dir/data"
 }
 
+share() {
+  mkdir -p -m 777 "$shared/$1"
+  echo "$shared/$1"
+}
+
 remove() {
   local dir=$base/$1
   if mountpoint -q "$dir"; then umount "$dir"; fi
-  rm -rf "$dir" "$dir.img"
+  rm -rf "$dir" "$dir.img" "${shared:?}/$1"
 }
 
 "$@"

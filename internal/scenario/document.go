@@ -56,6 +56,18 @@ func readLimited(path string) ([]byte, error) {
 
 // document returns the one YAML document in data with its aliases resolved, or nil if there is none.
 func document(data []byte) (*yaml.Node, error) {
+	all, err := documents(data)
+	switch {
+	case err != nil || len(all) == 0:
+		return nil, err
+	case len(all) > 1:
+		return nil, refuse(all[1], "a second YAML document starts here; put each in a file of its own")
+	}
+	return all[0].Content[0], nil
+}
+
+// documents is the like for a file that may have several.
+func documents(data []byte) ([]*yaml.Node, error) {
 	if len(data) > maxBytes {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxBytes>>20)
 	}
@@ -63,30 +75,31 @@ func document(data []byte) (*yaml.Node, error) {
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
 		return nil, errors.New("the file is not UTF-8 text; save it as UTF-8")
 	}
-	var root *yaml.Node
+	var all []*yaml.Node
+	budget := maxNodes
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
 		case errors.Is(err, io.EOF):
-			if root == nil {
-				return nil, nil
-			}
-			budget := maxNodes
-			return root, resolveAliases(root, 1, &budget)
+			return all, nil
 		case err != nil:
 			return nil, syntaxError(text, err)
 		case isNull(doc.Content[0]):
 			// A stray "---" makes an empty document, which hides nothing.
-		case root != nil:
-			return nil, refuse(&doc, "a second YAML document starts here; put each in a file of its own")
 		default:
-			root = doc.Content[0]
+			if err := resolveAliases(doc.Content[0], 1, &budget); err != nil {
+				return nil, err
+			}
+			all = append(all, &doc)
 		}
 	}
 }
 
-var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+var (
+	yamlError    = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	unknownAlias = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+)
 
 // slips break YAML in ways that are hard to see. The library's messages for them do not name
 // the cause, and often point at another line.
@@ -104,6 +117,11 @@ func syntaxError(text []byte, err error) error {
 		if at := slip.pattern.FindIndex(text); at != nil {
 			return &lineError{1 + bytes.Count(text[:at[0]], []byte("\n")), slip.message}
 		}
+	}
+	// The library's message quotes the value, which may be a password.
+	if alias := unknownAlias.FindStringSubmatch(err.Error()); alias != nil {
+		before, _, _ := bytes.Cut(text, []byte("*"+alias[1]))
+		return &lineError{1 + bytes.Count(before, []byte("\n")), "this value starts with * but names no anchor; put it in quotes"}
 	}
 	parts := yamlError.FindStringSubmatch(err.Error())
 	if parts == nil {

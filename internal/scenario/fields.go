@@ -66,7 +66,7 @@ func paramFields(p *Params, components func() []string) []field {
 		optional("cpu", "The new CPU for each replica.", formed(&p.CPU, cpuForm)),
 		optional("memory", "The new memory for each replica.", formed(&p.Memory, sizeForm)),
 		optional("storage", "The new size of each data volume.", formed(&p.Storage, sizeForm)),
-		optional("policy", "The new termination policy.", choice(&p.Policy, fixed("Delete", "WipeOut"))),
+		optional("policy", "The termination policy to set.", choice(&p.Policy, fixed("Delete", "WipeOut"))),
 		optional("connections", "How many connections to open.", count(&p.Connections, maxConnections)),
 		optional("duration", "How long to keep it up.", duration(&p.Duration)),
 		optional("during", "The operation to interrupt, once it has changed its first pod.",
@@ -76,6 +76,11 @@ func paramFields(p *Params, components func() []string) []field {
 		optional("percent", "The share of packets to strike.", count(&p.Percent, 100)),
 		optional("latency", "The delay to add to each packet.", duration(&p.Latency)),
 		optional("kbps", "The bandwidth to leave, in kilobits a second.", count(&p.Kbps, maxKbps)),
+		optional("volumes", "The retention policy to set for the volumes that lose their pods.", choice(&p.Volumes, fixed("Retain", "Delete"))),
+		optional("parameter", "Which of the engine's parameters to change. A static one needs a restart.", choice(&p.Parameter, fixed("dynamic", "static"))),
+		optional("method", "The backup method. The default is the engine's.", formed(&p.Method, objectForm)),
+		optional("stage", "The stage of the restore to interrupt.", choice(&p.Stage, fixed("prepare-data", "post-ready"))),
+		optional("stopEarly", "Stop the cluster as soon as it has a pod for its data.", boolean(&p.StopEarly)),
 	}
 }
 

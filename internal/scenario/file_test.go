@@ -24,7 +24,11 @@ var catalog = Catalog{
 		{"redis", []TopologyInfo{{"replication", []string{"redis", "redis-sentinel"}}, {"cluster", []string{"shard"}}}},
 	},
 	Steps: []StepInfo{
-		{Name: "create"}, {Name: "stop"}, {Name: "start"}, {Name: "delete"},
+		{Name: "create", Params: []string{"stopearly"}},
+		{Name: "stop"}, {Name: "start"},
+		{Name: "delete", Params: []string{"policy", "volumes"}},
+		{Name: "reconfigure", Params: []string{"parameter"}},
+		{Name: "delete-restoring", Params: []string{"method", "stage"}},
 		{Name: "kill-1", Params: []string{"component", "target"}},
 		{Name: "scale-out", Params: []string{"component", "by"}},
 		{Name: "vertical-scaling", Params: []string{"component", "cpu", "memory"}},
@@ -125,6 +129,8 @@ var mistakes = map[string]string{
 	etcd + "steps: [stop]\nbudgets: {stall: 90}":            `s.yaml:3: stall must be a time`,
 	etcd + "steps: [stop]\nbudgets: {stall: -1s}":           `stall must be a time`,
 	etcd + "steps: [stop]\nbudgets: {stall: 0s}":            `stall must be a time`,
+	etcd + "steps:\n- create: {stopEarly: soon}":            `stopEarly must be true or false`,
+	etcd + "steps:\n- delete: {volumes: Keep}":              `valid choices: Retain, Delete`,
 	etcd + "steps: []":                                      `s.yaml:2: steps must have at least one step`,
 	etcd + "steps: stop":                                    `s.yaml:2: steps must be a list`,
 	etcd:                                                    `s.yaml:1: the scenario lacks the field "steps"`,
@@ -163,6 +169,29 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 			if _, err := Parse("s.yaml", []byte(text), catalog); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("%.80q:\n got %v\nwant %s", text, err, want)
 			}
+		}
+	}
+}
+
+func TestAClusterIsCreatedOnlyWhenThereIsNone(t *testing.T) {
+	for list, want := range map[string]string{
+		"[delete]":                               "create delete",
+		"[stop, delete, create, stop]":           "create stop delete create stop delete",
+		"[{repeat: 2, steps: [create, delete]}]": "create delete create delete",
+		"[create, create]":                       "s.yaml:2: create can only be the first step, or follow delete",
+		"[delete, stop, create]":                 "s.yaml:2: delete can only be the last step, or come before create",
+	} {
+		s, err := Parse("s.yaml", []byte(etcd+"steps: "+list), catalog)
+		var names []string
+		for _, step := range s.Steps {
+			names = append(names, step.Name)
+		}
+		got := strings.Join(names, " ")
+		if err != nil {
+			got = err.Error()
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", list, got, want)
 		}
 	}
 }
@@ -207,7 +236,12 @@ func TestMarshalParsesBack(t *testing.T) {
 	want := fullScenario()
 	want.Name, want.Description = "123", "  null: # \n\ttwo lines\n"
 	want.Steps = Frame([]Step{
+		{Name: "create", Params: Params{StopEarly: true}},
 		want.Steps[2],
+		{Name: "reconfigure", Params: Params{Parameter: "static"}},
+		{Name: "delete-restoring", Params: Params{Method: "volume-snapshot", Stage: "post-ready"}},
+		{Name: "delete", Params: Params{Policy: "Delete", Volumes: "Retain"}},
+		{Name: "create"},
 		{Name: "vertical-scaling", Params: Params{CPU: "0.50", Memory: "0.6Gi"}},
 		{Name: "volume-expansion", Params: Params{Storage: "3Gi"}, Known: &history.Known{Link: "https://example.com/a?b=1,2#c"}},
 		{Name: "connection-stress", Params: Params{Connections: 50, Duration: 90500 * time.Millisecond}},

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
 )
 
 // Scenario is a cluster's shape and the steps to take it through. Names in it are canonical.
@@ -15,6 +16,8 @@ type Scenario struct {
 	// Topology is empty for the engine's default.
 	Topology string
 	Shape    Shape
+	// Manifest, if set, is the user's own Cluster. No scenario file holds one.
+	Manifest *kubeblocks.Manifest
 	// Budgets replace the derived ones in every step; a zero field replaces nothing.
 	Budgets history.Budgets
 	// Steps has repeats spelled out. It starts with create and ends with delete.
@@ -61,6 +64,13 @@ type Params struct {
 	From, Direction string
 	Percent, Kbps   int
 	Latency         time.Duration
+	// Volumes is the retention policy "Retain" or "Delete".
+	Volumes string
+	// Parameter is "dynamic" or "static", and Stage "prepare-data" or "post-ready".
+	Parameter, Stage string
+	// Method is one of the addon's backup methods.
+	Method    string
+	StopEarly bool
 }
 
 // Catalog is what a scenario may name.

@@ -45,11 +45,11 @@ func (g stepGrammar) list(to *[]Step) value {
 				return err
 			}
 			for i, step := range steps {
-				if step.Name == firstStep && i != 0 {
-					return refuse(step.at, "%s can only be the first step, once", firstStep)
-				}
-				if step.Name == lastStep && i != len(steps)-1 {
-					return refuse(step.at, "%s can only be the last step, once", lastStep)
+				switch follows := i > 0 && steps[i-1].Name == lastStep; {
+				case step.Name == firstStep && i > 0 && !follows:
+					return refuse(step.at, "%s can only be the first step, or follow %s", firstStep, lastStep)
+				case step.Name != firstStep && follows:
+					return refuse(steps[i-1].at, "%s can only be the last step, or come before %s", lastStep, firstStep)
 				}
 				*to = append(*to, step.Step)
 			}

@@ -80,12 +80,12 @@ func diagnoseCluster(ctx context.Context, address kube.Address, required []engin
 	if err != nil {
 		return append(found, diagnose(Missing, "%v", err))
 	}
-	found = append(found, diagnose(OK, "KubeBlocks %s is installed", cmp.Or(operator.Version, "1.x")))
-	return append(found, diagnoseAddons(ctx, client, required)...)
+	found = append(found, diagnose(OK, "KubeBlocks %s is installed, with API line %s", cmp.Or(operator.Version, "of some version"), operator.Line))
+	return append(found, diagnoseAddons(ctx, client, operator, required)...)
 }
 
-func diagnoseAddons(ctx context.Context, client *kube.Client, required []engines.Engine) []Diagnosis {
-	offers, err := kubeblocks.Offers(ctx, client)
+func diagnoseAddons(ctx context.Context, client *kube.Client, operator kubeblocks.Operator, required []engines.Engine) []Diagnosis {
+	offers, err := kubeblocks.Offers(ctx, client, operator.Line)
 	if err != nil {
 		return []Diagnosis{diagnose(Missing, "%v", err)}
 	}
@@ -98,6 +98,8 @@ func diagnoseAddons(ctx context.Context, client *kube.Client, required []engines
 		definition, err := kubeblocks.Choose(offers, regexp.MustCompile(engine.Topologies[0].Components[0].Definition), nil, "")
 		if err != nil {
 			found = append(found, diagnose(level, "%s: %v", engine.Name, err))
+		} else if warning := operator.Mismatch(definition); warning != "" {
+			found = append(found, diagnose(Limited, "%s: %s", engine.Name, warning))
 		} else {
 			found = append(found, diagnose(OK, "%s: definition %s, version %s", engine.Name, definition.Name, definition.ServiceVersion))
 		}

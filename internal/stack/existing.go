@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ func (p *Plan) openExisting(ctx context.Context, log *progress.Log, record *loca
 		return nil, errors.New("--source lab works only on the cluster that \"shakedown up\" made with it")
 	}
 	log.Printf("using the existing cluster at %s", client.Config.Host)
-	if !p.Consent {
+	if !p.Consent && p.PreviousVersion == "" {
 		if err := p.provideImage(ctx, log, stack); err != nil {
 			return nil, err
 		}
@@ -53,18 +54,41 @@ func (p *Plan) openExisting(ctx context.Context, log *progress.Log, record *loca
 	if p.Source == "" && stack.Source == Lab {
 		p.Source = Lab
 	}
-	operator, err := kubeblocks.FindOperator(ctx, client)
-	keepOperator := err == nil && !p.asksForOperator()
-	if keepOperator {
-		p.Version = operator.Version
-	} else if p.Source != Lab {
-		stack.Source = Published
-	}
-	supply, err := p.gather(ctx, log, keepOperator)
+	supply, err := p.gatherExisting(ctx, log, stack)
 	if err != nil {
 		return nil, err
 	}
 	return stack, p.install(ctx, log, stack, supply)
+}
+
+// gatherExisting gathers no more than the user has allowed.
+func (p *Plan) gatherExisting(ctx context.Context, log *progress.Log, stack *Stack) (*supply, error) {
+	operator, err := kubeblocks.FindOperator(ctx, stack.Client)
+	present, upgrading := err == nil, p.PreviousVersion != ""
+	keep := present && !p.asksForOperator()
+	if upgrading {
+		keep = present && operator.Version == p.PreviousVersion
+	}
+	switch {
+	case !present && (!p.Consent || !errors.Is(err, kubeblocks.ErrNoOperator)):
+		return nil, err
+	case present && upgrading && !keep:
+		return nil, fmt.Errorf("the cluster has KubeBlocks %s, not the previous version %s", cmp.Or(operator.Version, "of an unknown version"), p.PreviousVersion)
+	case present && !keep && !p.MayUpgrade && (p.operatorChart != nil || cmp.Or(p.Version, DefaultVersion) != operator.Version):
+		return nil, fmt.Errorf("this would replace the cluster's KubeBlocks %s: add --allow-upgrade", operator.Version)
+	case keep && !upgrading:
+		p.Version = operator.Version
+	case p.Source != Lab:
+		stack.Source = Published
+	}
+	if !p.Consent {
+		p.Addons = nil
+	}
+	supply, err := p.gatherAll(ctx, log, keep)
+	if err != nil || !present {
+		return supply, err
+	}
+	return supply, p.adopt(cmp.Or(supply.next, supply).operator, operator)
 }
 
 // findKind returns the kind cluster that the client talks to, if it is one on this machine.

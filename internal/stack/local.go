@@ -13,12 +13,14 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/shakedown/shakedown/internal/cache"
 	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/lab"
 	"github.com/shakedown/shakedown/internal/progress"
+	"github.com/shakedown/shakedown/internal/provisioner"
 )
 
 const kindName = "shakedown"
@@ -72,6 +74,9 @@ func lockLocal(ctx context.Context) (record *local, unlock func(), err error) {
 func (l *local) path() string       { return filepath.Join(l.dir, "cluster.json") }
 func (l *local) kubeconfig() string { return filepath.Join(l.dir, "kubeconfig") }
 
+// shared is the folder that every node of the published source mounts, for backups.
+func (l *local) shared() string { return filepath.Join(l.dir, "shared") }
+
 // users is the lock that every run on the cluster shares.
 func (l *local) users() *flock.Flock { return flock.New(l.dir + ".users") }
 
@@ -111,7 +116,12 @@ func (l *local) kind() (cluster.Kind, error) {
 
 func (l *local) remove(ctx context.Context) error {
 	if l.Source == Published {
-		if err := cluster.NewKind(kindName, l.Runtime).Delete(l.kubeconfig()); err != nil {
+		kind := cluster.NewKind(kindName, l.Runtime)
+		if nodes, err := kind.Nodes(); err == nil {
+			// What the nodes wrote there belongs to root. If this fails, so does its removal below.
+			_ = nodes[0].Command("find", provisioner.SharedFolder, "-mindepth", "1", "-delete").Run()
+		}
+		if err := kind.Delete(l.kubeconfig()); err != nil {
 			return err
 		}
 	}
@@ -183,7 +193,7 @@ func (p *Plan) openLocal(ctx context.Context, log *progress.Log, record *local, 
 	if err := p.check(); err != nil {
 		return nil, err
 	}
-	supply, err := p.gather(ctx, log, !fresh && !p.asksForOperator() && !slices.ContainsFunc(p.LoadImages, isOperatorImage))
+	supply, err := p.gatherAll(ctx, log, !fresh && p.PreviousVersion == "" && !p.asksForOperator() && !slices.ContainsFunc(p.LoadImages, isOperatorImage))
 	if err != nil {
 		return nil, err
 	}
@@ -193,12 +203,15 @@ func (p *Plan) openLocal(ctx context.Context, log *progress.Log, record *local, 
 	}
 	stack, err := p.startLocal(ctx, log, record, supply)
 	if err != nil {
+		if stack != nil {
+			err = errors.Join(err, stack.EndUpgrade())
+		}
 		if fresh {
 			err = errors.Join(err, record.remove(context.WithoutCancel(ctx)))
 		}
 		return nil, err
 	}
-	record.Ready, stack.users = true, record.users()
+	record.Ready = true
 	return stack, errors.Join(record.save(), stack.users.RLock())
 }
 
@@ -217,11 +230,22 @@ func (p *Plan) startLocal(ctx context.Context, log *progress.Log, record *local,
 	if err != nil {
 		return nil, err
 	}
-	stack := &Stack{Client: client, Source: record.Source, kind: &kind}
+	stack := &Stack{Client: client, Source: record.Source, kind: &kind, users: record.users()}
 	return stack, p.install(ctx, log, stack, supply)
 }
 
 func (p *Plan) createKind(ctx context.Context, record *local, kind cluster.Kind, build *lab.Build) error {
+	shared := lab.SharedFolder
+	if build == nil {
+		shared = record.shared()
+		if err := os.MkdirAll(shared, 0o755); err != nil {
+			return err
+		}
+	}
+	for i := range p.kindConfig.Nodes {
+		mounts := &p.kindConfig.Nodes[i].ExtraMounts
+		*mounts = append(*mounts, v1alpha4.Mount{HostPath: shared, ContainerPath: provisioner.SharedFolder})
+	}
 	if build == nil {
 		return kind.Create(ctx, p.kindConfig, p.NodeImage, record.kubeconfig())
 	}

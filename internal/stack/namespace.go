@@ -16,6 +16,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cache"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/lab"
 	"github.com/shakedown/shakedown/internal/progress"
 )
@@ -84,6 +85,7 @@ func (n *Namespace) Release(ctx context.Context, keep bool) error {
 		}
 		found, err := client.CoreV1().Namespaces().Get(ctx, n.Name, metav1.GetOptions{})
 		if err == nil && !keep && found.Labels[ownerLabel] == owner {
+			n.discardClusters(ctx)
 			err = client.CoreV1().Namespaces().Delete(ctx, n.Name, metav1.DeleteOptions{})
 		}
 		if apierrors.IsNotFound(err) {
@@ -95,6 +97,15 @@ func (n *Namespace) Release(ctx context.Context, keep bool) error {
 		return fmt.Errorf("remove namespace %s (the next run will try again): %w", n.Name, err)
 	}
 	return os.Remove(n.claim.Path())
+}
+
+// discardClusters is for those of a killed run, one of which may be under DoNotTerminate. If it
+// fails, the namespace's deletion still removes all others.
+func (n *Namespace) discardClusters(ctx context.Context) {
+	clusters, _ := kubeblocks.InNamespace(ctx, n.stack.Client, n.stack.Operator.Line, n.Name)
+	for _, c := range clusters {
+		_ = c.Discard(ctx)
+	}
 }
 
 // ClearLeftovers removes the namespaces that killed runs from this machine left on the cluster.

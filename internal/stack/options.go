@@ -39,6 +39,10 @@ type Options struct {
 	Existing kube.Address
 	// Consent allows cluster-wide installs on an existing cluster.
 	Consent bool
+	// MayUpgrade allows its operator to be replaced.
+	MayUpgrade bool
+	// PreviousVersion, if set, is installed first. All other options describe what it is upgraded to.
+	PreviousVersion string
 
 	Source                string
 	KindConfig, NodeImage string
@@ -62,23 +66,30 @@ type Options struct {
 	Binary string
 }
 
+// Needs is what a run's scenarios ask of a stack.
+type Needs struct {
+	Addons []string
+	// OlderVersions is set if a database may run another version than its newest.
+	OlderVersions bool
+}
+
 // Plan is a set of options that has been checked, with the local files that they name read in.
 type Plan struct {
 	Options
-	addons        []string
+	Needs
 	kindConfig    *v1alpha4.Cluster
 	operatorChart *cluster.Chart
 	addonCharts   map[string]*cluster.Chart
 }
 
-// Plan checks the options for a stack that has the given addons. It changes nothing.
-func (o Options) Plan(ctx context.Context, addons []string) (*Plan, error) {
-	o.Version = strings.TrimPrefix(o.Version, "v")
+// Plan checks the options for a stack that meets the needs. It changes nothing.
+func (o Options) Plan(ctx context.Context, needs Needs) (*Plan, error) {
+	o.Version, o.PreviousVersion = strings.TrimPrefix(o.Version, "v"), strings.TrimPrefix(o.PreviousVersion, "v")
 	if o.Source == "" && !o.existing() {
 		o.Source = os.Getenv("SHAKEDOWN_SOURCE")
 	}
 	o.Source = strings.ToLower(o.Source)
-	plan := &Plan{Options: o, addons: addons, addonCharts: map[string]*cluster.Chart{}}
+	plan := &Plan{Options: o, Needs: needs, addonCharts: map[string]*cluster.Chart{}}
 	if err := errors.Join(o.check(), o.checkImages(), o.OperatorValues.Check(), o.AddonValues.Check()); err != nil {
 		return nil, err
 	}
@@ -88,18 +99,23 @@ func (o Options) Plan(ctx context.Context, addons []string) (*Plan, error) {
 func (o Options) existing() bool { return o.Existing != kube.Address{} }
 
 func (o Options) check() error {
+	for _, version := range []string{o.Version, o.PreviousVersion} {
+		if o.Source == Lab && version != "" && !slices.Contains(lab.Versions(), version) {
+			return fmt.Errorf("the lab cannot build KubeBlocks %s; choose from: %s", version, strings.Join(lab.Versions(), ", "))
+		}
+	}
 	switch {
 	case o.Source != "" && o.Source != Published && o.Source != Lab:
 		return fmt.Errorf("unknown source %q; choose from: %s, %s", o.Source, Published, Lab)
-	case o.Source == Lab && o.Version != "" && !slices.Contains(lab.Versions(), o.Version):
-		return fmt.Errorf("the lab cannot build KubeBlocks %s; choose from: %s", o.Version, strings.Join(lab.Versions(), ", "))
 	case o.Source == Published && o.OfficialTimers:
 		return errors.New("--official-timers applies to the lab's addons only")
 	case !o.existing():
 		return nil
 	case o.KindConfig != "" || o.NodeImage != "":
 		return errors.New("--kind-config and --node-image do not apply to an existing cluster")
-	case !o.Consent && (o.asksForOperator() || o.asksForAddons()):
+	case o.PreviousVersion != "" && !o.MayUpgrade:
+		return errors.New("--previous-version upgrades the operator, for every database that it runs: on an existing cluster, add --allow-upgrade")
+	case !o.Consent && (o.asksForOperator() && o.PreviousVersion == "" || o.asksForAddons()):
 		return errors.New("these flags install things cluster-wide: on an existing cluster, add --allow-install")
 	}
 	_, err := kube.Connect(o.Existing)
@@ -153,11 +169,11 @@ func (p *Plan) read(ctx context.Context) (err error) {
 		}
 		// A fork may have another name. With one addon in the run, it can only mean that one.
 		addon := chart.Name
-		if len(p.addons) == 1 && len(p.AddonCharts) == 1 {
-			addon = p.addons[0]
+		if len(p.Addons) == 1 && len(p.AddonCharts) == 1 {
+			addon = p.Addons[0]
 		}
-		if !slices.Contains(p.addons, addon) || p.addonCharts[addon] != nil {
-			return fmt.Errorf("--addon-chart %s is named %s; give at most one chart for each of: %s", path, chart.Name, strings.Join(p.addons, ", "))
+		if !slices.Contains(p.Addons, addon) || p.addonCharts[addon] != nil {
+			return fmt.Errorf("--addon-chart %s is named %s; give at most one chart for each of: %s", path, chart.Name, strings.Join(p.Addons, ", "))
 		}
 		p.addonCharts[addon] = chart
 	}

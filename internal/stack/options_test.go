@@ -50,6 +50,7 @@ func TestBadOptions(t *testing.T) {
 	for want, options := range map[string]Options{
 		"choose from: published, lab":   {Source: "cloud"},
 		"cannot build KubeBlocks 0.1":   {Source: "LAB", Version: "v0.1"},
+		"cannot build KubeBlocks 0.2":   {Source: Lab, PreviousVersion: "v0.2"},
 		"--official-timers":             {Source: Published, OfficialTimers: true},
 		"do not apply to an existing":   {Existing: existing, KindConfig: "one-node"},
 		"other":                         {Existing: kube.Address{Kubeconfig: existing.Kubeconfig, Context: "other"}},
@@ -63,7 +64,7 @@ func TestBadOptions(t *testing.T) {
 		"named mysql":                   {AddonCharts: []string{chartNamed(t, "mysql")}},
 		"at most one chart for each of": {AddonCharts: []string{chartNamed(t, "etcd"), chartNamed(t, "etcd")}},
 	} {
-		_, err := options.Plan(t.Context(), []string{"etcd", "redis"})
+		_, err := options.Plan(t.Context(), Needs{Addons: []string{"etcd", "redis"}})
 		refused(t, err, want)
 	}
 }
@@ -78,10 +79,10 @@ func TestInstallsOnAnExistingClusterNeedConsent(t *testing.T) {
 		{OperatorCRDs: []string{"http://127.0.0.1/crds.yaml"}}, {LoadImages: []string{"a/b:c=" + api.Kubeconfig}},
 	} {
 		options.Existing.Kubeconfig = api.Kubeconfig
-		_, err := options.Plan(t.Context(), []string{"etcd"})
+		_, err := options.Plan(t.Context(), Needs{Addons: []string{"etcd"}})
 		refused(t, err, "--allow-install")
 		options.Consent = true
-		_, err = options.Plan(t.Context(), []string{"etcd"})
+		_, err = options.Plan(t.Context(), Needs{Addons: []string{"etcd"}})
 		must(t, err)
 	}
 	if len(api.Changes()) > 0 {
@@ -91,7 +92,7 @@ func TestInstallsOnAnExistingClusterNeedConsent(t *testing.T) {
 
 func TestAForkStandsForTheOnlyAddon(t *testing.T) {
 	isolate(t)
-	plan, err := Options{AddonCharts: []string{chartNamed(t, "my-etcd")}}.Plan(t.Context(), []string{"etcd"})
+	plan, err := Options{AddonCharts: []string{chartNamed(t, "my-etcd")}}.Plan(t.Context(), Needs{Addons: []string{"etcd"}})
 	if must(t, err); plan.addonCharts["etcd"] == nil {
 		t.Errorf("the charts are %v", plan.addonCharts)
 	}
@@ -103,7 +104,7 @@ func TestTheEnvironmentsSourceIsOnlyADefault(t *testing.T) {
 	for want, options := range map[string]Options{
 		Lab: {}, Published: {Source: Published}, "": {Existing: kube.Address{Kubeconfig: fakeapi.Start(t, "").Kubeconfig}},
 	} {
-		plan, err := options.Plan(t.Context(), nil)
+		plan, err := options.Plan(t.Context(), Needs{})
 		if must(t, err); plan.Source != want {
 			t.Errorf("the source is %q, want %q", plan.Source, want)
 		}
@@ -120,7 +121,7 @@ func TestAnExplicitSourceNeverFallsBack(t *testing.T) {
 
 func open(t *testing.T, api *fakeapi.Server, options Options) (*Stack, error) {
 	options.Existing.Kubeconfig = api.Kubeconfig
-	plan, err := options.Plan(t.Context(), []string{"etcd"})
+	plan, err := options.Plan(t.Context(), Needs{Addons: []string{"etcd"}})
 	must(t, err)
 	return plan.Open(t.Context(), quiet, false)
 }

@@ -1,11 +1,13 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -17,6 +19,7 @@ import (
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/progress"
+	"github.com/shakedown/shakedown/internal/provisioner"
 	"github.com/shakedown/shakedown/reports"
 )
 
@@ -34,6 +37,9 @@ type Stack struct {
 	// kind is nil unless the nodes are kind's on this machine, and users unless they are the local cluster's.
 	kind  *cluster.Kind
 	users *flock.Flock
+	// next is the target of an upgrade, and solitude the locks that are held for it.
+	next     *supply
+	solitude []func() error
 }
 
 // Open makes the stack ready. With keep, a local cluster outlives Close.
@@ -42,84 +48,135 @@ func (p *Plan) Open(ctx context.Context, log *progress.Log, keep bool) (*Stack, 
 	if err != nil {
 		return nil, err
 	}
-	defer unlock()
+	var stack *Stack
 	if p.existing() {
-		return p.openExisting(ctx, log, record)
+		stack, err = p.openExisting(ctx, log, record)
+	} else {
+		stack, err = p.openLocal(ctx, log, record, keep)
 	}
-	return p.openLocal(ctx, log, record, keep)
+	switch {
+	case err != nil && stack != nil:
+		unlock()
+		return stack, errors.Join(err, stack.EndUpgrade())
+	case err == nil && stack.next != nil && stack.Own():
+		// Another run would install its own versions.
+		stack.solitude = append(stack.solitude, func() error { unlock(); return nil })
+	default:
+		unlock()
+	}
+	return stack, err
 }
 
 // Close removes the local cluster if nobody else uses it and nobody asked to keep it.
 func (s *Stack) Close(ctx context.Context, log *progress.Log) error {
-	if s.users == nil {
-		return nil
+	if err := s.EndUpgrade(); err != nil || s.users == nil {
+		return err
+	}
+	if err := s.users.Close(); err != nil {
+		return err
+	}
+	// Another run may hold the lock for the whole of an upgrade, so it is taken only to remove.
+	if record, err := readLocal(); err != nil || record.Kept || record.inUse() {
+		return err
 	}
 	record, unlock, err := lockLocal(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if err := s.users.Close(); err != nil || record.Kept || record.inUse() {
-		return err
+	if record.Source == "" || record.Kept || record.inUse() {
+		return nil
 	}
 	log.Printf("removing the local cluster")
 	return record.remove(ctx)
 }
 
 func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, supply *supply) error {
+	if stack.expect(supply); supply.next != nil {
+		if err := stack.awaitSolitude(ctx, log); err != nil {
+			return err
+		}
+	}
+	if err := p.provideImages(ctx, log, stack, supply); err != nil {
+		return err
+	}
+	if supply.operator != nil {
+		log.Printf("installing KubeBlocks")
+		if err := stack.installOperator(ctx, *supply.operator, supply.crds); err != nil {
+			return err
+		}
+	}
+	if stack.kind != nil && (p.Consent || !p.existing()) {
+		if err := cluster.InstallStorage(ctx, stack.Client, stack.Image); err != nil {
+			return err
+		}
+		if err := cluster.AwaitDeployments(ctx, stack.Client, metav1.NamespaceSystem); err != nil {
+			return err
+		}
+	}
+	var namespace string
+	if supply.operator != nil {
+		namespace = supply.operator.Namespace
+	}
+	if err := stack.awaitOperator(ctx, namespace); err != nil {
+		return err
+	}
+	if !p.existing() {
+		if err := kubeblocks.ProvideRepository(ctx, stack.Client, provisioner.SharedClass); err != nil {
+			return err
+		}
+	}
+	for i := range supply.addons {
+		supply.addons[i].BeforeUpgrade = func(ctx context.Context, old []*unstructured.Unstructured) error {
+			return kubeblocks.Unseal(ctx, stack.Client, old)
+		}
+	}
+	return stack.installAddons(ctx, log, supply.addons)
+}
+
+// provideImages loads ours, the lab's and the user's, those for after an upgrade included.
+func (p *Plan) provideImages(ctx context.Context, log *progress.Log, stack *Stack, first *supply) error {
 	if err := p.provideImage(ctx, log, stack); err != nil {
 		return err
 	}
-	if supply.lab != nil {
-		if err := stack.kind.LoadWorkloads(supply.lab.Images...); err != nil {
+	last := cmp.Or(first.next, first)
+	if first.lab != nil {
+		if err := stack.kind.LoadWorkloads(slices.Concat(first.lab.Images, last.lab.Images)...); err != nil {
 			return err
 		}
 	}
 	operatorImages, err := p.loadImages(log, stack)
-	if err != nil {
+	if operatorImages != "" && last.operator != nil {
+		// A rebuilt image under the old name takes effect only if the pods are replaced.
+		for _, pods := range []string{"", "dataProtection."} {
+			last.operator.Values.Defaults = append(last.operator.Values.Defaults, pods+"podAnnotations.shakedown-images="+operatorImages)
+		}
+	}
+	return err
+}
+
+func (s *Stack) installOperator(ctx context.Context, release cluster.Release, crds cluster.CRDs) error {
+	if err := crds.Install(ctx, s.Client); err != nil {
 		return err
 	}
-	client := stack.Client
-	if release := supply.operator; release != nil {
-		log.Printf("installing KubeBlocks")
-		if operatorImages != "" {
-			// A rebuilt image under the old name takes effect only if the pods are replaced.
-			for _, pods := range []string{"", "dataProtection."} {
-				release.Values.Defaults = append(release.Values.Defaults, pods+"podAnnotations.shakedown-images="+operatorImages)
-			}
-		}
-		if err := supply.crds.Install(ctx, client); err != nil {
-			return err
-		}
-		if _, err := stack.installRelease(ctx, *release); err != nil {
-			return err
-		}
+	_, err := s.installRelease(ctx, release)
+	return err
+}
+
+// awaitOperator finds the operator, once the Deployments in the namespace, if one is given, are ready.
+func (s *Stack) awaitOperator(ctx context.Context, namespace string) (err error) {
+	if namespace != "" {
+		err = cluster.AwaitDeployments(ctx, s.Client, namespace)
 	}
-	if stack.kind != nil {
-		if err := cluster.InstallStorage(ctx, client, stack.Image); err != nil {
-			return err
-		}
-		if err := cluster.AwaitDeployments(ctx, client, metav1.NamespaceSystem); err != nil {
-			return err
-		}
+	if err == nil {
+		s.Operator, err = kubeblocks.FindOperator(ctx, s.Client)
 	}
-	if supply.operator != nil {
-		if err := cluster.AwaitDeployments(ctx, client, kubeblocks.Namespace); err != nil {
-			return err
-		}
-	}
-	if stack.Operator, err = kubeblocks.FindOperator(ctx, client); err != nil {
-		return err
-	}
-	return stack.installAddons(ctx, log, supply.addons)
+	return err
 }
 
 func (s *Stack) installAddons(ctx context.Context, log *progress.Log, addons []cluster.Release) error {
 	for _, release := range addons {
 		log.Printf("addon: %s %s, %s", release.Chart.Name, release.Chart.Version, release.Chart.Digest)
-		release.BeforeUpgrade = func(ctx context.Context, old []*unstructured.Unstructured) error {
-			return kubeblocks.Unseal(ctx, s.Client, old)
-		}
 		objects, err := s.installRelease(ctx, release)
 		if err != nil {
 			return err

@@ -26,6 +26,8 @@ type supply struct {
 	operator *cluster.Release
 	crds     cluster.CRDs
 	addons   []cluster.Release
+	// next is what an upgrade installs over it.
+	next *supply
 }
 
 func (p *Plan) gather(ctx context.Context, log *progress.Log, keepOperator bool) (*supply, error) {
@@ -33,8 +35,8 @@ func (p *Plan) gather(ctx context.Context, log *progress.Log, keepOperator bool)
 	version := cmp.Or(p.Version, DefaultVersion)
 	var err error
 	if p.Source == Lab {
-		own := slices.DeleteFunc(slices.Clone(p.addons), func(addon string) bool { return p.addonCharts[addon] != nil })
-		if s.lab, err = lab.Prepare(ctx, log, version, own); err != nil {
+		own := slices.DeleteFunc(slices.Clone(p.Addons), func(addon string) bool { return p.addonCharts[addon] != nil })
+		if s.lab, err = lab.Prepare(ctx, log, version, own, p.OlderVersions); err != nil {
 			return nil, err
 		}
 	}
@@ -43,27 +45,35 @@ func (p *Plan) gather(ctx context.Context, log *progress.Log, keepOperator bool)
 			return nil, err
 		}
 	}
-	for _, addon := range p.addons {
-		release := cluster.Release{Name: "kb-addon-" + addon, Namespace: kubeblocks.Namespace, Chart: p.addonCharts[addon], Values: p.AddonValues}
-		switch {
-		case release.Chart != nil:
-		case s.lab != nil:
-			// Each set of timers has its own release, so that runs with both can share a cluster.
-			timers := "short"
-			if p.OfficialTimers {
-				timers = "official"
-			}
-			release.Name, release.Values.Defaults = "lab-"+addon+"-"+timers, []string{"timers=" + timers}
-			release.Chart, err = cluster.LoadChart(s.lab.AddonCharts[addon])
-		default:
-			release.Chart, err = p.fetch(addon, cmp.Or(p.AddonVersion, version))
-		}
+	for _, addon := range p.Addons {
+		release, err := p.gatherAddon(ctx, s.lab, addon, cmp.Or(p.AddonVersion, version))
 		if err != nil {
 			return nil, err
 		}
 		s.addons = append(s.addons, release)
 	}
 	return s, nil
+}
+
+func (p *Plan) gatherAddon(ctx context.Context, build *lab.Build, addon, version string) (release cluster.Release, err error) {
+	release = cluster.Release{Name: "kb-addon-" + addon, Namespace: kubeblocks.Namespace, Chart: p.addonCharts[addon], Values: p.AddonValues}
+	switch {
+	case release.Chart != nil:
+	case build != nil:
+		// Each set of timers has its own release, so that runs with both can share a cluster.
+		timers := "short"
+		if p.OfficialTimers {
+			timers = "official"
+		}
+		release.Name, release.Values.Defaults = "lab-"+addon+"-"+timers, append([]string{"timers=" + timers}, build.AddonValues[addon]...)
+		var dir string
+		if dir, err = lab.AddonChart(ctx, addon, version); err == nil {
+			release.Chart, err = cluster.LoadChart(dir)
+		}
+	default:
+		release.Chart, err = p.fetch(addon, version)
+	}
+	return release, err
 }
 
 func (p *Plan) gatherOperator(ctx context.Context, s *supply, version string) (err error) {

@@ -3,8 +3,11 @@ package steps
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
@@ -20,6 +23,7 @@ func (r *Runner) abandon(ctx context.Context) {
 		return
 	}
 	db.watch.Stop()
+	db.unwatchBeside()
 	if r.life.Err() != nil {
 		return
 	}
@@ -29,15 +33,38 @@ func (r *Runner) abandon(ctx context.Context) {
 		// Its events would be taken for the next cluster's.
 		r.fail(fmt.Errorf("stop the observer: %w", err))
 	}
-	switch {
-	case db.state == history.Gone:
-		// Whether it went is the verdict of the delete step.
-	case r.Keep:
+	if r.Keep && db.state != history.Gone {
 		r.log.Printf("keeping cluster %s in namespace %s", db.Name, db.Namespace)
-	default:
-		r.abandoned = append(r.abandoned, db.Cluster)
-		if err := db.Delete(ctx); err != nil {
-			r.log.Printf("delete cluster %s: %v", db.Name, err)
+		return
+	}
+	// Whether a deleted one went is the verdict of the delete step, but that may have kept its backups.
+	if db.state != history.Gone || db.backup != nil && !r.Keep {
+		db.beside = append(db.beside, db.Cluster)
+	}
+	r.discard(ctx, db.beside)
+}
+
+// dropBeside starts the deletion of the clusters that only the latest step needed.
+func (r *Runner) dropBeside(ctx context.Context) {
+	if r.db != nil {
+		r.db.unwatchBeside()
+		r.discard(ctx, r.db.beside)
+		r.db.beside = nil
+	}
+}
+
+func (d *database) unwatchBeside() {
+	if d.besideWatch != nil {
+		d.besideWatch.Stop()
+		d.besideWatch = nil
+	}
+}
+
+func (r *Runner) discard(ctx context.Context, clusters []kubeblocks.Cluster) {
+	for _, c := range clusters {
+		r.abandoned = append(r.abandoned, c)
+		if err := c.Discard(ctx); err != nil {
+			r.log.Printf("delete cluster %s: %v", c.Name, err)
 		}
 	}
 }
@@ -56,6 +83,10 @@ func (r *Runner) awaitAbandoned(ctx context.Context) []string {
 
 func remains(ctx context.Context, abandoned kubeblocks.Cluster) error {
 	objects, err := abandoned.Objects(ctx)
+	objects = slices.DeleteFunc(objects, func(object unstructured.Unstructured) bool {
+		// A retention policy may keep these.
+		return object.GetKind() == kubeblocks.KindClaim && object.GetDeletionTimestamp() == nil
+	})
 	if err != nil || len(objects) == 0 {
 		return err
 	}

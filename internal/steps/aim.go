@@ -31,12 +31,12 @@ func (r *Runner) group(params scenario.Params) ([]kubeblocks.Pod, error) {
 	}
 	group := groups[max(0, params.Shard-1)]
 	pods = slices.DeleteFunc(pods, func(pod kubeblocks.Pod) bool { return pod.Group != group })
-	if !p.Data {
-		return pods, nil
-	}
 	index := slices.Index(names(pods), r.primaries()[group])
-	if index < 0 {
+	switch {
+	case index < 0 && p.Data:
 		return nil, fmt.Errorf("%s has no single primary to act on", group)
+	case index < 0:
+		return pods, nil
 	}
 	return slices.Concat(pods[index:index+1], pods[:index], pods[index+1:]), nil
 }

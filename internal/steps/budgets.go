@@ -71,7 +71,7 @@ func (r *Runner) budgets(own history.Budgets, act action) history.Budgets {
 
 // storagePatience is zero for our own provisioner, which answers at once.
 func (r *Runner) storagePatience() time.Duration {
-	if r.storage.Class == provisioner.Class {
+	if r.blueprint[0].storage.Class == provisioner.Class {
 		return 0
 	}
 	return volumePatience

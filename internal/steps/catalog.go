@@ -21,6 +21,10 @@ func all() []step {
 		connectionStress(), forcedFailover(), sentinelScaleOut(), shardScaleOut(), shardScaleIn(), deleteAllPods(),
 		stop(), start(), deletePod(), restart(), updatePolicy(), deleteCluster(),
 		sigkill(), outOfMemory(), podKill(), evictPod(), deletePodTwice(), volumeLoss(), operatorKill(), operatorDown(),
+		takeBackup(), restore(), deleteRestoring(), reconfigure(), instanceOffline(), instanceOnline(), rebuildInstance(),
+		expose(), unexpose(), bench(), deleteProtected(), partialUpdate(),
+		cancelRequest(), noChangeRequest(), missingPodRequest(), switchoverFromReplica(),
+		upgradeEngine(), upgradeOperator(), upgradeAddon(), upgradeDefinition(),
 	}, timedFaults(), nodeFaults(), unbuilt())
 }
 
@@ -114,13 +118,16 @@ func Named(names ...string) ([]scenario.Step, error) {
 	return named, nil
 }
 
-// Catalog returns all that a scenario may name.
-func Catalog() scenario.Catalog {
+// Catalog returns all that a scenario may name. An engine that is given replaces any of its name.
+func Catalog(own ...engines.Engine) scenario.Catalog {
 	var catalog scenario.Catalog
 	for _, s := range all() {
 		catalog.Steps = append(catalog.Steps, s.StepInfo)
 	}
-	for _, engine := range engines.All() {
+	others := slices.DeleteFunc(engines.All(), func(e engines.Engine) bool {
+		return slices.ContainsFunc(own, func(o engines.Engine) bool { return o.Name == e.Name })
+	})
+	for _, engine := range append(others, own...) {
 		entry := scenario.EngineInfo{Name: engine.Name}
 		for _, topology := range engine.Topologies {
 			shape := scenario.TopologyInfo{Name: topology.Name}
@@ -132,6 +139,11 @@ func Catalog() scenario.Catalog {
 		catalog.Engines = append(catalog.Engines, entry)
 	}
 	return catalog
+}
+
+// Takes reports whether a scenario has one of the named steps.
+func Takes(s scenario.Scenario, names ...string) bool {
+	return slices.ContainsFunc(s.Steps, func(planned scenario.Step) bool { return slices.Contains(names, planned.Name) })
 }
 
 // Faults lists the names of the steps that inject a fault.
@@ -156,4 +168,9 @@ func Wide(s scenario.Scenario) bool {
 // componentRow is the parameter list of most rows.
 func componentRow(r *Runner, p scenario.Params) []history.Param {
 	return []history.Param{{Key: "ComponentName", Value: r.blueprint.part(p.Component).Name}}
+}
+
+// given drops the parameters that have no value.
+func given(row ...history.Param) []history.Param {
+	return slices.DeleteFunc(row, func(param history.Param) bool { return param.Value == "" })
 }

@@ -15,11 +15,13 @@ const (
 	stressHold = 3 * time.Second
 	// seenShare is how many of our connections the server must count: other clients come and go.
 	seenShare = 0.9
+	// A bench stops at benchWrites, so that every later read-back can still compare all keys.
+	benchWriters, benchWrites, benchTime = 8, 20_000, 10 * time.Second
 )
 
 func connect() step {
 	return step{
-		StepInfo: info("connect", "Connect through the Service"), operation: "Connect", row: componentRow,
+		StepInfo: info("connect", "Connect through the Service"), operation: "Connect", row: componentRow, unfit: needsDriver,
 		plan: func(r *Runner, _ scenario.Params) (action, error) {
 			return r.openConnections(1, 0, func(result observer.Stress) history.Event {
 				service := r.db.service
@@ -35,7 +37,7 @@ func connect() step {
 func connectionStress() step {
 	return step{
 		StepInfo:  info("connection-stress", "Hold many connections open", "connections", "duration"),
-		operation: "Failover", row: faultRow("Connection Stress"), fault: true,
+		operation: "Failover", row: faultRow("Connection Stress"), fault: true, unfit: needsDriver,
 		plan: func(r *Runner, params scenario.Params) (action, error) {
 			count := cmp.Or(params.Connections, r.topology.Connections)
 			return r.openConnections(count, cmp.Or(params.Duration, stressHold), func(result observer.Stress) history.Event {
@@ -65,5 +67,29 @@ func (r *Runner) openConnections(count int, hold time.Duration, judge func(obser
 			return history.Acted{What: fmt.Sprintf("open %d connections for %s", count, hold)}, err
 		},
 		prove: func(context.Context) history.Event { return judge(result) },
+	}
+}
+
+func bench() step {
+	return step{
+		StepInfo: info("bench", "Write as fast as the cluster allows", "connections", "duration"), operation: "Bench", row: componentRow, unfit: needsDriver,
+		plan: func(r *Runner, params scenario.Params) (action, error) {
+			writers := cmp.Or(params.Connections, benchWriters)
+			var acked int
+			var took time.Duration
+			return action{
+				act: func(ctx context.Context) (history.Acted, error) {
+					before, began := r.standing().Acked, time.Now()
+					err := r.observer.Bench(ctx, writers, benchWrites, cmp.Or(params.Duration, benchTime))
+					acked, took = r.standing().Acked-before, time.Since(began)
+					r.waited += took
+					return history.Acted{What: fmt.Sprintf("write with %d more clients", writers)}, err
+				},
+				prove: func(context.Context) history.Event {
+					rate := float64(acked) / took.Seconds()
+					return proved(acked >= writers, "%d writes were acknowledged in %.1f s, %.0f a second, with %d more clients", acked, took.Seconds(), rate, writers)
+				},
+			}, nil
+		},
 	}
 }

@@ -1,13 +1,8 @@
 package steps
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"regexp"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
@@ -20,7 +15,11 @@ import (
 // part is a component as the engine describes it, with the size that it should now have.
 type part struct {
 	engines.Component
-	spec kubeblocks.Component
+	spec    kubeblocks.Component
+	storage cluster.Storage
+	// offline names the pod that has been taken offline, if one has.
+	offline string
+	exposed bool
 	// Below these numbers, scaling in first needs a scaling out.
 	fewest, fewestShards int
 }
@@ -33,74 +32,32 @@ func (s shape) part(name string) *part {
 	return &s[max(0, slices.IndexFunc(s, func(p part) bool { return p.Name == name }))]
 }
 
-// resolve sizes a new cluster, and finds its definitions and storage on the Kubernetes cluster.
-func (r *Runner) resolve(ctx context.Context) error {
-	asked := r.Scenario.Shape
-	offers, err := kubeblocks.Offers(ctx, r.client)
-	if err != nil {
-		return err
-	}
-	if r.storage, err = cluster.FindStorage(ctx, r.client, asked.StorageClass); err != nil {
-		return err
-	}
-	if name := r.engine.ClusterDefinition; name != "" {
-		if r.clusterDefinition, err = kubeblocks.ChooseClusterDefinition(ctx, r.client, name, r.Definitions); err != nil {
-			return err
-		}
-	}
-	for i, component := range r.topology.Components {
-		p := part{Component: component}
-		if i == 0 {
-			p.Replicas, p.CPU, p.Memory = cmp.Or(asked.Replicas, p.Replicas), cmp.Or(asked.CPU, p.CPU), cmp.Or(asked.Memory, p.Memory)
-			p.Shards, p.Storage = cmp.Or(asked.Shards, p.Shards), cmp.Or(asked.Storage, p.Storage)
-		}
-		p.fewest, p.fewestShards = min(p.Replicas, component.Replicas), min(p.Shards, component.Shards)
-		pattern := regexp.MustCompile(component.Definition)
-		definition, err := kubeblocks.Choose(offers, pattern, r.Definitions, asked.ServiceVersion)
-		if err != nil && i > 0 {
-			// A proxy has versions of its own.
-			definition, err = kubeblocks.Choose(offers, pattern, r.Definitions, "")
-		}
-		if err == nil && r.TLS && definition.TLS == nil {
-			err = fmt.Errorf("definition %s cannot use TLS", definition.Name)
-		}
-		if err != nil {
-			return fmt.Errorf("component %s: %w", component.Name, err)
-		}
-		p.spec = kubeblocks.Component{
-			Name: p.Name, Definition: definition, Replicas: p.Replicas, Shards: p.Shards, TLS: r.TLS,
-			Limits: kubeblocks.Limits{CPU: quantity(p.CPU), Memory: quantity(p.Memory)}, Storage: quantity(p.Storage), StorageClass: r.storage.Class,
-		}
-		r.blueprint = append(r.blueprint, p)
-	}
-	return nil
-}
-
-// CheckShape refuses a shape that a scenario's topology cannot have.
-func CheckShape(s scenario.Scenario) error {
-	_, topology, err := engines.Find(s.Engine, s.Topology)
-	switch {
-	case err != nil:
-		return err
-	case topology.Single && s.Shape.Replicas > 1:
-		return fmt.Errorf("%s %s has one replica, not %d", s.Engine, topology.Name, s.Shape.Replicas)
-	case topology.Components[0].Shards == 0 && s.Shape.Shards > 0:
-		return fmt.Errorf("%s %s has no shards", s.Engine, topology.Name)
-	}
-	return nil
-}
-
-// quantity reads a quantity that was checked when it was given. An empty one is zero.
-func quantity(text string) resource.Quantity { return resource.MustParse(cmp.Or(text, "0")) }
-
-// database is one cluster, and the runner's model of what it should be.
-type database struct {
-	kubeblocks.Cluster
+// model is what a cluster should be.
+type model struct {
 	shape
 	state  history.State
 	policy string
-	keys   history.Keys
-	watch  *kubeblocks.Watch
+	// doomed is set once its deletion has been asked for and held off.
+	doomed bool
+	// backup is its latest, if it has one.
+	backup *backup
+}
+
+func (m model) clone() model {
+	m.shape = slices.Clone(m.shape)
+	return m
+}
+
+// database is one cluster under test.
+type database struct {
+	kubeblocks.Cluster
+	model
+	// beside holds other clusters that the step under way needs, and that go when it ends.
+	beside []kubeblocks.Cluster
+	// besideWatch is on the one of them that the step is about, if there is one.
+	besideWatch *kubeblocks.Watch
+	keys        history.Keys
+	watch       *kubeblocks.Watch
 	// service is where the observer writes, once it does, and members are those that it knows.
 	service string
 	members []observer.Member
@@ -108,8 +65,14 @@ type database struct {
 	issued uint64
 }
 
+// newCluster names a cluster that does not exist yet.
+func (r *Runner) newCluster() kubeblocks.Cluster {
+	r.made++
+	return kubeblocks.Cluster{Client: r.client, Line: r.Operator.Line, Namespace: r.Namespace, Name: fmt.Sprintf("db%d", r.made)}
+}
+
 func (d *database) goal() history.Goal {
-	goal := history.Goal{State: d.state}
+	goal := history.Goal{State: d.state, Deleting: d.doomed && d.state == history.Running}
 	if d.state == history.Running {
 		goal.Pods = map[string]int{}
 		for _, p := range d.shape {
@@ -143,10 +106,20 @@ func (d *database) disturb(p *part, pods ...kubeblocks.Pod) history.Allow {
 // running is what most steps need. d is nil if there is no cluster.
 func running(d *database) string {
 	switch {
-	case d == nil:
+	case d == nil || d.doomed:
 		return "create"
 	case d.state == history.Stopped:
 		return "start"
 	}
 	return ""
+}
+
+// once is the need of a step that follows another, which has run if done says so.
+func once(earlier string, done func(*database, scenario.Params) bool) func(*database, scenario.Params) string {
+	return func(d *database, params scenario.Params) string {
+		if need := running(d); need != "" || done(d, params) {
+			return need
+		}
+		return earlier
+	}
 }

@@ -3,6 +3,7 @@ package steps
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,12 +16,12 @@ import (
 const (
 	valueSize = 64
 	// A cluster starts with one policy, so that update-policy has another to change it to.
-	firstPolicy, otherPolicy = "Delete", "WipeOut"
+	firstPolicy, otherPolicy = kubeblocks.Delete, kubeblocks.WipeOut
 )
 
 func create() step {
 	return step{
-		StepInfo: info("create", "Create the cluster"), operation: "Create",
+		StepInfo: info("create", "Create the cluster", "stopearly"), operation: "Create",
 		row: func(r *Runner, _ scenario.Params) []history.Param {
 			definition := r.blueprint[0].spec.Definition
 			return []history.Param{
@@ -29,20 +30,39 @@ func create() step {
 			}
 		},
 		needs: func(*database, scenario.Params) string { return "" },
-		plan: func(r *Runner, _ scenario.Params) (action, error) {
-			r.made++
-			name := fmt.Sprintf("db%d", r.made)
-			r.db = &database{
-				Cluster: kubeblocks.Cluster{Client: r.client, Namespace: r.Namespace, Name: name},
-				shape:   slices.Clone(r.blueprint), state: history.Running, policy: firstPolicy,
-				keys: history.Keys{Prefix: "shakedown:" + name + ":", ValueSize: valueSize},
-			}
-			return action{
+		plan: func(r *Runner, params scenario.Params) (action, error) {
+			r.db = &database{Cluster: r.newCluster(), model: model{shape: r.blueprint, state: history.Running, policy: firstPolicy}.clone()}
+			r.db.keys = history.Keys{Prefix: "shakedown:" + r.db.Name + ":", ValueSize: valueSize}
+			act := action{
 				allow: history.Allow{Election: true, Downtime: true}, patience: r.storagePatience(),
 				act: r.submitCluster, prove: r.created(),
-			}, nil
+			}
+			if params.StopEarly {
+				return r.stoppingEarly(act), nil
+			}
+			return act, nil
 		},
 	}
+}
+
+// stoppingEarly stops a new cluster before its data's component can have been provisioned.
+func (r *Runner) stoppingEarly(act action) action {
+	db, had := r.db, 0
+	db.state = history.Stopped
+	act.act = func(ctx context.Context) (history.Acted, error) {
+		acted, err := r.submitCluster(ctx)
+		if err != nil {
+			return acted, err
+		}
+		r.record(history.Event{Acted: &acted})
+		if came, err := r.await(ctx, func() bool { return len(db.pods(db.part("").Name)) > 0 }); !came {
+			return acted, err
+		}
+		had = len(db.pods())
+		return db.request(kubeblocks.StopNow())(ctx)
+	}
+	act.prove = func(context.Context) history.Event { return db.stopped(had) }
+	return act
 }
 
 // created proves that a new cluster is up and, for a variant of a topology, sets that up.
@@ -70,21 +90,35 @@ func (r *Runner) created() func(context.Context) history.Event {
 	})
 }
 
+// observe starts the record of a cluster that is about to be made, from a backup if one is named.
+func (r *Runner) observe(ctx context.Context, backup string) (err error) {
+	db := r.db
+	record := history.Cluster{Name: db.Name, Namespace: db.Namespace, Keys: db.keys, Service: r.entry(nil), Backup: backup}
+	for _, p := range db.shape {
+		record.Parts = append(record.Parts, p.Part)
+	}
+	r.record(history.Event{Cluster: &record})
+	db.watch, err = db.Watch(ctx, r.record)
+	return err
+}
+
 func (r *Runner) submitCluster(ctx context.Context) (acted history.Acted, err error) {
 	db, service := r.db, r.topology.Service
-	record := history.Cluster{Name: db.Name, Namespace: db.Namespace, Keys: db.keys, Service: r.entry(nil)}
-	spec := kubeblocks.Spec{Definition: r.clusterDefinition, Topology: cmp.Or(r.topology.Base, r.topology.Name), Policy: db.policy}
+	spec := kubeblocks.Spec{Definition: r.clusterDefinition.Metadata.Name, Topology: r.addonTopology, Policy: db.policy, Base: r.Scenario.Manifest}
 	for _, p := range db.shape {
-		record.Parts, spec.Components = append(record.Parts, p.Part), append(spec.Components, p.spec)
+		spec.Components = append(spec.Components, p.spec)
 	}
 	if service.Role != "" {
 		spec.RoleService = &kubeblocks.RoleService{Name: service.Name, Component: service.Component, Role: service.Role, Port: service.Port}
 	}
-	r.record(history.Event{Cluster: &record})
-	if db.watch, err = db.Watch(ctx, r.record); err != nil {
+	if err := r.observe(ctx, ""); err != nil {
 		return acted, err
 	}
-	return history.Acted{What: "create cluster " + db.Name}, db.Create(ctx, spec)
+	if err = db.Create(ctx, spec); spec.Base != nil && kubeblocks.Refused(err) {
+		// That is a verdict on the file, and not on the operator.
+		err = errors.New("the API server refuses the cluster file: " + err.Error())
+	}
+	return history.Acted{What: "create cluster " + db.Name}, err
 }
 
 func updatePolicy() step {
@@ -105,14 +139,8 @@ func updatePolicy() step {
 					return history.Acted{What: "set the termination policy to " + policy, Generation: generation}, err
 				},
 				prove: sparingly(func(ctx context.Context) history.Event {
-					policies, err := db.Policies(ctx)
-					if err != nil {
-						return proved(false, "the policy cannot be read: %v", err)
-					}
-					for _, object := range slices.Sorted(maps.Keys(policies)) {
-						if policies[object] != policy {
-							return proved(false, "%s has policy %s, not %s", object, policies[object], policy)
-						}
+					if err := db.hasPolicy(ctx, policy); err != nil {
+						return proved(false, "%v", err)
 					}
 					return proved(true, "the Cluster and its Components went from %s to %s", before, policy)
 				}),
@@ -121,44 +149,15 @@ func updatePolicy() step {
 	}
 }
 
-func deleteCluster() step {
-	return step{
-		StepInfo: info("delete", "Delete the cluster"), operation: "Delete",
-		needs: func(d *database, _ scenario.Params) string {
-			if d == nil {
-				return "create"
-			}
-			return ""
-		},
-		plan: func(r *Runner, _ scenario.Params) (action, error) {
-			db := r.db
-			db.state = history.Gone
-			var before []history.Ref
-			return action{
-				allow: history.Allow{Pods: names(db.pods()), Election: true, Downtime: true}, patience: r.storagePatience(),
-				act: func(ctx context.Context) (acted history.Acted, err error) {
-					if before, err = db.inventory(ctx); err != nil {
-						return acted, err
-					}
-					return history.Acted{What: "delete cluster " + db.Name}, db.Delete(ctx)
-				},
-				prove: sparingly(func(ctx context.Context) history.Event {
-					after, err := db.inventory(ctx)
-					if err != nil {
-						return history.Event{}
-					}
-					return history.Event{Inventory: &history.Inventory{Policy: db.policy, Before: before, After: after}}
-				}),
-			}, nil
-		},
+func (d *database) hasPolicy(ctx context.Context, policy string) error {
+	policies, err := d.Policies(ctx)
+	if err != nil {
+		return fmt.Errorf("the policy cannot be read: %w", err)
 	}
-}
-
-func (d *database) inventory(ctx context.Context) ([]history.Ref, error) {
-	objects, err := d.Objects(ctx)
-	var refs []history.Ref
-	for _, object := range objects {
-		refs = append(refs, history.Ref{Kind: object.GetKind(), Name: object.GetName()})
+	for _, object := range slices.Sorted(maps.Keys(policies)) {
+		if policies[object] != policy {
+			return fmt.Errorf("%s has policy %s, not %s", object, policies[object], policy)
+		}
 	}
-	return refs, err
+	return nil
 }

@@ -27,12 +27,15 @@ func switchover() step {
 				return action{}, err
 			}
 			if definition := r.db.part(params.Component).spec.Definition; !definition.Switchover {
-				return action{}, skip{Reason: "definition " + definition.Name + " has no switchover action", Environment: true}
+				return action{}, skip{Reason: "definition " + definition.Name + " has no switchover action", Environment: r.topology.Driver != ""}
 			}
 			from, to := pods[0], pods[1]
+			if r.primaries()[from.Group] != from.Name {
+				return action{}, skipf("no single pod of %s has the leading role", from.Group)
+			}
 			return action{
 				allow: history.Allow{Election: true},
-				act:   r.db.request(kubeblocks.Switchover(from, to)),
+				act:   r.db.request(kubeblocks.Switchover(from, to.Name)),
 				prove: func(context.Context) history.Event {
 					switch now := r.primaries()[from.Group]; now {
 					case to.Name:

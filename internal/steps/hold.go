@@ -134,6 +134,13 @@ func (r *Runner) await(ctx context.Context, happened func() bool) (ok bool, err 
 	return ok, err
 }
 
+// linger gives what must not happen the time to.
+func (r *Runner) linger(ctx context.Context) error {
+	began := time.Now()
+	_, err := r.await(ctx, func() bool { return time.Since(began) > stillness })
+	return err
+}
+
 // each calls do for all items at once.
 func each[T any](items []T, do func(int, T) error) error {
 	var group errgroup.Group

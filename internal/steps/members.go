@@ -53,6 +53,9 @@ func (d *database) currentMembers() []observer.Member {
 func (r *Runner) entry(members []observer.Member) string {
 	db := r.db
 	if name := r.topology.Service.Name; name != "" {
+		if service := r.topology.Service; service.Role == "" {
+			return db.AddonService(service.Component, name)
+		}
 		return db.ServiceName(name)
 	}
 	if len(members) == 0 || slices.ContainsFunc(members, func(m observer.Member) bool { return db.Headless(m.Group) == db.service }) {

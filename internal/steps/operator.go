@@ -46,16 +46,12 @@ func operatorKill() step {
 					if err != nil {
 						return history.Acted{}, err
 					}
-					// Two changes that cancel out leave a generation for the next operator to take up.
-					if _, err := db.SetPolicy(ctx, map[string]string{firstPolicy: otherPolicy, otherPolicy: firstPolicy}[db.policy]); err != nil {
-						return history.Acted{}, err
-					}
-					generation, err := db.SetPolicy(ctx, db.policy)
+					generation, err := db.nudge(ctx)
 					return history.Acted{What: "delete the operator's pods", Generation: generation}, err
 				},
 				prove: func(context.Context) history.Event {
 					now := r.operator.Pods()
-					if slices.ContainsFunc(old, func(pod kubeblocks.Pod) bool { return podNamed(now, pod.Name) != nil }) || !r.operatorReady() {
+					if len(now) == 0 || !r.succeeded(old) {
 						return proved(false, "operator pod %s has no ready successor", old[0].Name)
 					}
 					return proved(true, "operator pod %s was replaced by %s", old[0].Name, now[0].Name)
@@ -104,4 +100,18 @@ func operatorDown() step {
 			return act, nil
 		},
 	}
+}
+
+// nudge makes two changes that cancel out, which leaves a generation for an operator to take up.
+func (d *database) nudge(ctx context.Context) (generation int64, err error) {
+	if _, err := d.SetPolicy(ctx, map[string]string{firstPolicy: otherPolicy, otherPolicy: firstPolicy}[d.policy]); err != nil {
+		return 0, err
+	}
+	return d.SetPolicy(ctx, d.policy)
+}
+
+// succeeded reports whether ready pods have taken the place of the operator's old ones.
+func (r *Runner) succeeded(old []kubeblocks.Pod) bool {
+	now := r.operator.Pods()
+	return r.operatorReady() && !slices.ContainsFunc(old, func(pod kubeblocks.Pod) bool { return podNamed(now, pod.Name) != nil })
 }

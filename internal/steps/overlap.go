@@ -6,7 +6,6 @@ import (
 
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
-	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/scenario"
 )
 
@@ -56,10 +55,7 @@ func interrupting(fault step) step {
 
 // overlap strikes once the operation has added, removed or replaced a pod.
 func (r *Runner) overlap(operation, fault action) action {
-	db, old := r.db, r.db.pods()
-	underWay := func() bool {
-		return !slices.EqualFunc(old, db.pods(), func(a, b kubeblocks.Pod) bool { return a.UID == b.UID && b.DeletionTimestamp == nil })
-	}
+	db, underWay := r.db, r.db.stirred()
 	struck := history.Proof{Text: "the operation was over, or never began, before the fault could strike"}
 	both := fault
 	both.patience = max(operation.patience, fault.patience)
@@ -74,7 +70,7 @@ func (r *Runner) overlap(operation, fault action) action {
 			return request, err
 		}
 		r.record(history.Event{Acted: &request})
-		if began, err := r.await(ctx, underWay); !began || db.watch.Succeeded(request.Request) && len(r.standing().Waiting) == 0 {
+		if began, err := r.await(ctx, underWay); !began || db.ended(request) && len(r.standing().Waiting) == 0 {
 			return request, err
 		}
 		acted, err := fault.act(ctx)

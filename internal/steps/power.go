@@ -17,13 +17,15 @@ func stop() step {
 			return action{
 				allow: history.Allow{Pods: names(old), Election: true, Downtime: true},
 				act:   db.request(kubeblocks.Stop()),
-				prove: func(context.Context) history.Event {
-					left := len(db.pods())
-					return proved(left == 0, "%d of %d pods are gone", len(old)-left, len(old))
-				},
+				prove: func(context.Context) history.Event { return db.stopped(len(old)) },
 			}, nil
 		},
 	}
+}
+
+func (d *database) stopped(had int) history.Event {
+	left := len(d.pods())
+	return proved(left == 0, "%d of %d pods are gone", max(0, had-left), had)
 }
 
 func start() step {

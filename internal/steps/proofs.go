@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,10 +12,23 @@ import (
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
+	"github.com/shakedown/shakedown/internal/observer"
 )
 
-// askPeriod spaces the proofs that make requests.
-const askPeriod = 500 * time.Millisecond
+const (
+	// askPeriod spaces the proofs that make requests.
+	askPeriod = 500 * time.Millisecond
+	// stillness is how long we watch for something that must not happen.
+	stillness = 10 * time.Second
+)
+
+// prefixed puts words before a proof that holds.
+func prefixed(words string, event history.Event) history.Event {
+	if event.Proof == nil || !event.Proof.Holds {
+		return event
+	}
+	return proved(true, "%s%s", words, event.Proof.Text)
+}
 
 // sparingly limits how often a proof that makes requests is tried.
 func sparingly(prove func(context.Context) history.Event) func(context.Context) history.Event {
@@ -71,7 +85,8 @@ func (d *database) replaced(old []kubeblocks.Pod) history.Event {
 func (d *database) allReady(context.Context) history.Event {
 	var ready, wanted int
 	for _, pod := range d.pods() {
-		if kube.Ready(pod.Pod) {
+		// A topology may add components that a manifest does not list.
+		if kube.Ready(pod.Pod) && d.part(pod.Part).Name == pod.Part {
 			ready++
 		}
 	}
@@ -90,4 +105,59 @@ func (d *database) request(request kubeblocks.Request) func(context.Context) (hi
 		}
 		return history.Acted{What: request.Kind() + " request", Request: name}, err
 	}
+}
+
+// ended reports whether the request of an action, if it has one, has ended as it should.
+func (d *database) ended(acted history.Acted) bool {
+	request := d.watch.Object(history.KindRequest, acted.Request)
+	if acted.Ends != nil {
+		return slices.Contains(acted.Ends, request.Phase)
+	}
+	return acted.Request == "" || request.Succeeded
+}
+
+// stirred returns a test of whether a pod has been added, removed or replaced since now.
+func (d *database) stirred() func() bool {
+	old := d.pods()
+	return func() bool {
+		return !slices.EqualFunc(old, d.pods(), func(a, b kubeblocks.Pod) bool { return a.UID == b.UID && b.DeletionTimestamp == nil })
+	}
+}
+
+// seldom spaces out a test that makes requests.
+func seldom(happened func() bool) func() bool {
+	var tried time.Time
+	return func() bool {
+		if time.Since(tried) < askPeriod/2 {
+			return false
+		}
+		tried = time.Now()
+		return happened()
+	}
+}
+
+// member returns a pod as the observer knows it.
+func (d *database) member(pod kubeblocks.Pod) (observer.Member, error) {
+	if i := slices.IndexFunc(d.members, func(m observer.Member) bool { return m.UID == string(pod.UID) }); i >= 0 {
+		return d.members[i], nil
+	}
+	return observer.Member{}, errors.New("it has no address")
+}
+
+// ask returns a member's value of a parameter or, with no name, its version.
+func (r *Runner) ask(ctx context.Context, member observer.Member, name string) (string, error) {
+	answer, err := r.observer.Setting(ctx, member, name)
+	if answer.Problem != "" {
+		err = errors.New(answer.Problem)
+	}
+	return answer.Value, err
+}
+
+// askPod is the like for a pod.
+func (r *Runner) askPod(ctx context.Context, pod kubeblocks.Pod, name string) (string, error) {
+	member, err := r.db.member(pod)
+	if err != nil {
+		return "", err
+	}
+	return r.ask(ctx, member, name)
 }

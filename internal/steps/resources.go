@@ -1,11 +1,14 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -43,8 +46,8 @@ func volumeExpansion() step {
 				return action{}, skipf("%s has no volume", p.Name)
 			case size.Cmp(old) <= 0:
 				return action{}, skipf("the volumes already have %s", &old)
-			case !r.storage.Expands:
-				return action{}, skip{Reason: "storage class " + r.storage.Class + " does not allow volume expansion", Environment: true}
+			case !p.storage.Expands:
+				return action{}, skip{Reason: "storage class " + p.storage.Class + " does not allow volume expansion", Environment: true}
 			}
 			p.spec.Storage = size
 			before := map[string]int64{}
@@ -57,7 +60,7 @@ func volumeExpansion() step {
 							return acted, err
 						}
 					}
-					return db.request(kubeblocks.Expand(p.Name, size))(ctx)
+					return db.request(kubeblocks.Expand(p.Name, p.spec.Volume, size))(ctx)
 				},
 				prove: db.inEveryPod(p, func(ctx context.Context, pod kubeblocks.Pod) (err error) {
 					from = before[pod.Name]
@@ -100,22 +103,97 @@ func verticalScaling() step {
 		StepInfo: info("vertical-scaling", "Change the CPU and memory limits", "component", "cpu", "memory"), operation: "VerticalScaling", row: componentRow,
 		plan: func(r *Runner, params scenario.Params) (action, error) {
 			db, p := r.db, r.db.part(params.Component)
-			old := p.spec.Limits
-			limits := kubeblocks.Limits{CPU: grown(old.CPU, params.CPU, "100m"), Memory: grown(old.Memory, params.Memory, "128Mi")}
-			if limits.CPU.Equal(old.CPU) && limits.Memory.Equal(old.Memory) {
-				return action{}, skipf("the limits are already %s CPU and %s", &old.CPU, &old.Memory)
+			limits, err := p.resizedLimits(params)
+			if err != nil {
+				return action{}, err
 			}
 			p.spec.Limits = limits
 			return action{
 				allow: db.disturb(p, db.pods(p.Name)...), patience: r.storagePatience(),
-				act: db.request(kubeblocks.Resize(p.Name, limits)),
-				prove: db.inEveryPod(p, func(ctx context.Context, pod kubeblocks.Pod) error {
-					output, err := db.shell(ctx, pod, limitsScript)
-					if err != nil {
-						return err
+				act: db.request(kubeblocks.Resize(p.Name, limits)), prove: db.limited(p),
+			}, nil
+		},
+	}
+}
+
+// resizedLimits returns those that were asked for, or else a little more of each that the part has.
+func (p *part) resizedLimits(params scenario.Params) (kubeblocks.Limits, error) {
+	old := p.spec.Limits
+	more := func(present resource.Quantity, asked, step string) resource.Quantity {
+		if present.IsZero() {
+			return quantity(asked)
+		}
+		return grown(present, asked, step)
+	}
+	switch limits := (kubeblocks.Limits{CPU: more(old.CPU, params.CPU, "100m"), Memory: more(old.Memory, params.Memory, "128Mi")}); {
+	case limits.Equal(kubeblocks.Limits{}):
+		return limits, skipf("%s has no limits to raise", p.Name)
+	case limits.Equal(old):
+		return limits, skipf("the limits are already %s CPU and %s", &old.CPU, &old.Memory)
+	default:
+		return limits, nil
+	}
+}
+
+// limited proves that every pod of a part has the limits that it should.
+func (d *database) limited(p *part) func(context.Context) history.Event {
+	limits := p.spec.Limits
+	return d.inEveryPod(p, func(ctx context.Context, pod kubeblocks.Pod) error {
+		output, err := d.shell(ctx, pod, limitsScript)
+		if err != nil {
+			return err
+		}
+		return compareLimits(output, limits)
+	}, func() string { return fmt.Sprintf("the cgroup allows %s CPU and %s", &limits.CPU, &limits.Memory) })
+}
+
+// partialUpdate lets one pod take up new limits, sees that no other follows, and then lets all.
+func partialUpdate() step {
+	return step{
+		StepInfo: info("partial-update", "Hold a rolling update after one pod, then finish it", "component"), operation: "Partial Update",
+		row: componentRow, unfit: needsNamedReplicas,
+		plan: func(r *Runner, params scenario.Params) (action, error) {
+			db, p := r.db, r.db.part(params.Component)
+			old, err := r.replicated(params)
+			limits, unlimited := p.resizedLimits(params)
+			if err := cmp.Or(err, unlimited); err != nil {
+				return action{}, err
+			}
+			p.spec.Limits = limits
+			gone := func() []kubeblocks.Pod {
+				return slices.DeleteFunc(slices.Clone(old), func(pod kubeblocks.Pod) bool {
+					now := db.pod(pod.Name)
+					return now != nil && now.UID == pod.UID && now.DeletionTimestamp == nil
+				})
+			}
+			var updated []string
+			finished := db.limited(p)
+			return action{
+				allow: db.disturb(p, old...), patience: r.storagePatience(),
+				act: func(ctx context.Context) (acted history.Acted, err error) {
+					acted.What = "change the limits of one pod"
+					if _, err = db.LimitUpdate(ctx, p.Name, limits, 1); err != nil {
+						return acted, err
 					}
-					return compareLimits(output, limits)
-				}, func() string { return fmt.Sprintf("the cgroup allows %s CPU and %s", &limits.CPU, &limits.Memory) }),
+					r.record(history.Event{Acted: &acted})
+					busy := time.Now()
+					if _, err = r.await(ctx, func() bool {
+						if updated = names(gone()); len(updated) == 0 || !db.replaced(gone()).Proof.Holds || !db.allReady(ctx).Proof.Holds {
+							busy = time.Now()
+						}
+						return len(updated) > 1 || time.Since(busy) > stillness
+					}); err != nil {
+						return acted, err
+					}
+					generation, err := db.LimitUpdate(ctx, p.Name, limits, 0)
+					return history.Acted{What: "let every pod follow", Generation: generation}, err
+				},
+				prove: func(ctx context.Context) history.Event {
+					if len(updated) != 1 {
+						return proved(false, "with rollingUpdate.replicas at 1, it updated %d pods: %s", len(updated), strings.Join(updated, ", "))
+					}
+					return prefixed("only "+updated[0]+" was updated until the limit was lifted, and then ", finished(ctx))
+				},
 			}, nil
 		},
 	}
@@ -131,10 +209,10 @@ func compareLimits(output string, want kubeblocks.Limits) error {
 	memory, _ := strconv.ParseFloat(fields[0], 64)
 	quota, _ := strconv.ParseFloat(fields[1], 64)
 	period, _ := strconv.ParseFloat(fields[2], 64)
-	if math.Abs(memory-want.Memory.AsApproximateFloat64()) >= mebibyte {
+	if !want.Memory.IsZero() && math.Abs(memory-want.Memory.AsApproximateFloat64()) >= mebibyte {
 		return fmt.Errorf("its cgroup's memory limit is %s bytes, not %s", fields[0], &want.Memory)
 	}
-	if quota > 0 && math.Abs(quota/period-want.CPU.AsApproximateFloat64()) > 0.01 {
+	if quota > 0 && !want.CPU.IsZero() && math.Abs(quota/period-want.CPU.AsApproximateFloat64()) > 0.01 {
 		return fmt.Errorf("its cgroup allows %.3g CPU, not %s", quota/period, &want.CPU)
 	}
 	return nil

@@ -13,7 +13,6 @@ import (
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
-	"github.com/shakedown/shakedown/internal/cluster"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/observer"
@@ -62,6 +61,8 @@ type Share struct {
 	KindRuntime string
 	// Definitions, if it has any that fit a component, are the only ones to choose from.
 	Definitions []string
+	// Upgrades is nil unless the run began on a previous version.
+	Upgrades Upgrades `json:"-"`
 }
 
 // Runner takes clusters through the steps of one share.
@@ -72,10 +73,12 @@ type Runner struct {
 	client   *kube.Client
 	engine   engines.Engine
 	topology engines.Topology
-	storage  cluster.Storage
-	// blueprint is the shape of every new cluster.
+	// blueprint is the shape of every new cluster. The next two are empty if it has no ClusterDefinition.
 	blueprint         shape
-	clusterDefinition string
+	clusterDefinition kubeblocks.ClusterDefinition
+	addonTopology     string
+	offers            []kubeblocks.Definition
+	notes             []string
 	observer          *observer.Client
 	observerPod       *corev1.Pod
 	// operator is nil if we may not see the operator's pods.
@@ -101,7 +104,7 @@ type Runner struct {
 func Start(ctx context.Context, share Share, log *progress.Log) (*Runner, error) {
 	r := &Runner{Share: share, log: log, failures: map[string]bool{}}
 	var err error
-	if r.engine, r.topology, err = engines.Find(share.Scenario.Engine, share.Scenario.Topology); err != nil {
+	if r.engine, r.topology, err = EngineOf(share.Scenario); err != nil {
 		return nil, err
 	}
 	if err := CheckShape(share.Scenario); err != nil {
@@ -112,6 +115,11 @@ func Start(ctx context.Context, share Share, log *progress.Log) (*Runner, error)
 	}
 	if err := r.resolve(ctx); err != nil {
 		return nil, err
+	}
+	if m := share.Scenario.Manifest; m != nil {
+		if err := m.CreateCompanions(ctx, r.client, share.Namespace); err != nil {
+			return nil, err
+		}
 	}
 	run, err := r.describe()
 	if err := errors.Join(err, os.MkdirAll(share.Dir, 0o755)); err != nil {
@@ -136,7 +144,7 @@ func (r *Runner) describe() (*history.Run, error) {
 	run := &history.Run{
 		Version: history.Version, Engine: r.engine.Name, Topology: r.topology.Name, Suite: r.Suite, Scenario: r.Scenario.Name,
 		Title: r.engine.Title, TestType: r.engine.TestType, ServiceVersion: data.Definition.ServiceVersion, Replicas: data.Replicas,
-		Strict: r.Strict, Promise: r.topology.Promise,
+		Strict: r.Strict, Promise: r.topology.Promise, Notes: r.notes,
 	}
 	for _, planned := range r.Scenario.Steps {
 		s, err := find(planned.Name)

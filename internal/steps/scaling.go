@@ -16,14 +16,21 @@ func scaleOut() step {
 	return step{
 		StepInfo: info("scale-out", "Add replicas", "component", "by"), operation: "HorizontalScaling Out", row: componentRow, unfit: needsReplicas,
 		plan: func(r *Runner, params scenario.Params) (action, error) {
-			return r.scale(r.db.part(params.Component), cmp.Or(params.By, 1)), nil
+			p, by := r.db.part(params.Component), cmp.Or(params.By, 1)
+			if most := p.spec.Definition.MostReplicas; most > 0 && p.spec.Replicas+by > most {
+				return action{}, skipf("definition %s allows at most %d replicas", p.spec.Definition.Name, most)
+			}
+			return r.scale(p, by), nil
 		},
 	}
 }
 
 func scaleIn() step {
 	return step{
-		StepInfo: info("scale-in", "Remove replicas", "component", "by"), operation: "HorizontalScaling In", row: componentRow, unfit: needsReplicas,
+		StepInfo: info("scale-in", "Remove replicas", "component", "by", "volumes"), operation: "HorizontalScaling In", unfit: needsReplicas,
+		row: func(r *Runner, p scenario.Params) []history.Param {
+			return given(append(componentRow(r, p), history.Param{Key: "Volumes", Value: p.Volumes})...)
+		},
 		needs: func(d *database, params scenario.Params) string {
 			if need := running(d); need != "" {
 				return need
@@ -34,7 +41,11 @@ func scaleIn() step {
 			return ""
 		},
 		plan: func(r *Runner, params scenario.Params) (action, error) {
-			return r.scale(r.db.part(params.Component), -cmp.Or(params.By, 1)), nil
+			act := r.scale(r.db.part(params.Component), -cmp.Or(params.By, 1))
+			if params.Volumes == "" {
+				return act, nil
+			}
+			return r.retaining(act, params.Volumes)
 		},
 	}
 }
@@ -74,6 +85,19 @@ func needsReplicas(topology engines.Topology, _ scenario.Params) string {
 	return ""
 }
 
+// needsNamedReplicas marks the steps that ask for one pod, which the operator refuses in a sharding.
+func needsNamedReplicas(topology engines.Topology, params scenario.Params) string {
+	return cmp.Or(needsReplicas(topology, params), needsComponent(topology, params))
+}
+
+func needsComponent(topology engines.Topology, params scenario.Params) string {
+	i := slices.IndexFunc(topology.Components, func(c engines.Component) bool { return c.Name == params.Component })
+	if c := topology.Components[max(0, i)]; c.Shards > 0 {
+		return "it does not apply to the sharding " + c.Name
+	}
+	return ""
+}
+
 // scale changes the number of replicas in each group of a part. No pod that stays may restart.
 func (r *Runner) scale(p *part, by int) action {
 	db, old := r.db, r.db.pods(p.Name)
@@ -93,7 +117,7 @@ func (r *Runner) scale(p *part, by int) action {
 	}
 	return action{
 		allow: allow, patience: r.storagePatience(),
-		act:   db.request(kubeblocks.Scale(p.Name, by)),
+		act:   db.request(kubeblocks.Scale(p.Name, p.spec.Replicas-by, p.spec.Replicas)),
 		prove: db.resized(p, old),
 	}
 }

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +29,7 @@ func TestBudgetsFollowTheTimersAndTheDisturbance(t *testing.T) {
 
 func TestWhatStepsNeedFirst(t *testing.T) {
 	cluster := func(state history.State, replicas, shards int) *database {
-		return &database{state: state, shape: shape{{spec: kubeblocks.Component{Replicas: replicas, Shards: shards}, fewest: 3, fewestShards: 3}}}
+		return &database{model: model{state: state, shape: shape{{spec: kubeblocks.Component{Replicas: replicas, Shards: shards}, fewest: 3, fewestShards: 3}}}}
 	}
 	for _, c := range []struct {
 		step string
@@ -54,6 +55,82 @@ func TestWhatStepsNeedFirst(t *testing.T) {
 		s, err := find(c.step)
 		if got := s.need(c.db, scenario.Params{By: c.by}); err != nil || got != c.want {
 			t.Errorf("%s on %+v needs %q (%v), want %q", c.step, c.db, got, err, c.want)
+		}
+	}
+}
+
+func TestWhatDayTwoStepsNeedFirst(t *testing.T) {
+	plain := model{state: history.Running, shape: shape{{}}}
+	saved, offline, exposed, doomed := plain.clone(), plain.clone(), plain.clone(), plain.clone()
+	saved.backup, offline.shape[0].offline, exposed.shape[0].exposed, doomed.doomed = &backup{}, "db1-etcd-1", true, true
+	stopped := offline.clone()
+	stopped.state = history.Stopped
+	for _, c := range []struct {
+		step         string
+		of           model
+		method, want string
+	}{
+		{"restore", plain, "", "backup"},
+		{"restore", saved, "", ""},
+		{"restore", saved, "volume-snapshot", "backup"},
+		{"delete-restoring", plain, "", "backup"},
+		{"instance-online", plain, "", "instance-offline"},
+		{"instance-online", offline, "", ""},
+		{"instance-online", stopped, "", "start"},
+		{"instance-offline", plain, "", ""},
+		{"instance-offline", offline, "", "instance-online"},
+		{"unexpose", plain, "", "expose"},
+		{"expose", exposed, "", "unexpose"},
+		{"restart", doomed, "", "create"},
+		{"restore", doomed, "", "create"},
+		{"delete", doomed, "", ""},
+	} {
+		s, err := find(c.step)
+		if got := s.need(&database{model: c.of}, scenario.Params{Method: c.method}); err != nil || got != c.want {
+			t.Errorf("%s on %+v needs %q (%v), want %q", c.step, c.of, got, err, c.want)
+		}
+	}
+}
+
+func TestVersionsAsServersShowThem(t *testing.T) {
+	for _, c := range []struct {
+		shown, service string
+		same           bool
+	}{
+		{"3.6.17", "3.6.17", true},
+		{"15.17 (Debian 15.17-0+deb12u1)", "15.17.0", true},
+		{"15.1", "15.17.0", false},
+		{"7.0.12", "7.0.1", false},
+		{"", "7.0.12", false},
+	} {
+		if sameVersion(c.shown, c.service) != c.same {
+			t.Errorf("%+v does not hold", c)
+		}
+	}
+}
+
+func TestResizingRaisesOnlyTheLimitsThatThereAre(t *testing.T) {
+	for _, c := range []struct {
+		cpu, memory string
+		asked       scenario.Params
+		want        string
+	}{
+		{"1", "512Mi", scenario.Params{}, "1100m 640Mi"},
+		{"1", "512Mi", scenario.Params{CPU: "500m"}, "500m 640Mi"},
+		{"", "512Mi", scenario.Params{}, "0 640Mi"},
+		{"", "", scenario.Params{Memory: "1Gi"}, "0 1Gi"},
+		{"", "", scenario.Params{}, "proxy has no limits to raise"},
+		{"1", "1Gi", scenario.Params{CPU: "1000m", Memory: "1024Mi"}, "the limits are already 1 CPU and 1Gi"},
+	} {
+		p := part{spec: kubeblocks.Component{Limits: kubeblocks.Limits{CPU: quantity(c.cpu), Memory: quantity(c.memory)}}}
+		p.Name = "proxy"
+		limits, err := p.resizedLimits(c.asked)
+		got := limits.CPU.String() + " " + limits.Memory.String()
+		if skipped, ok := errors.AsType[skip](err); ok {
+			got = skipped.Reason
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
 }

@@ -194,9 +194,9 @@ func faultRow(name string) func(*Runner, scenario.Params) []history.Param {
 		if p.Shard > 0 {
 			shard = fmt.Sprint(p.Shard)
 		}
-		return slices.DeleteFunc(append(row,
+		return given(append(row,
 			history.Param{Key: "Shard", Value: shard}, history.Param{Key: "Target", Value: p.Target}, history.Param{Key: "From", Value: p.From},
 			history.Param{Key: "Direction", Value: p.Direction}, history.Param{Key: "During", Value: p.During},
-		), func(param history.Param) bool { return param.Value == "" })
+		)...)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,7 +69,7 @@ func (r *Runner) prepare(ctx context.Context, t turn) bool {
 			return false
 		}
 		first, _ := find(need)
-		params := scenario.Params{Component: t.asked.Params.Component, By: t.asked.Params.By}
+		params := scenario.Params{Component: t.asked.Params.Component, By: t.asked.Params.By, Method: t.asked.Params.Method}
 		if !r.take(ctx, turn{step: first, asked: scenario.Step{Name: need, Params: params}, row: t.row, preparing: true}) {
 			return false
 		}
@@ -99,8 +98,13 @@ func (r *Runner) report(verdict checks.Verdict) {
 // an error it saves the evidence and gives the cluster up.
 func (r *Runner) take(ctx context.Context, t turn) bool {
 	begin := history.Begin{Row: t.row, Fault: t.fault}
+	if t.Name == "create" {
+		r.abandon(ctx)
+	}
+	unplan := r.remember()
 	act, err := r.plan(ctx, t)
 	if skipped := asSkip(err); skipped != nil {
+		unplan()
 		r.skip(t.row, *skipped)
 		return false
 	}
@@ -127,6 +131,8 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 		r.stopped, end.Broken, end.Evidence = r.interruption(), r.interruption(), ""
 	case asSkip(err) != nil && t.asked.Params.During == "":
 		r.record(history.Event{End: &history.End{Skip: asSkip(err)}})
+		unplan()
+		r.dropBeside(ctx)
 		return false
 	case kubeblocks.Refused(err):
 		end.Refused = err.Error()
@@ -143,20 +149,25 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 	if failed || r.db.state == history.Gone {
 		r.abandon(ctx)
 	}
+	r.dropBeside(ctx)
 	return !failed
 }
 
-// plan leaves the model of the cluster as it was if the step turns out to be skipped.
-func (r *Runner) plan(ctx context.Context, t turn) (action, error) {
-	var before shape
-	if r.db != nil {
-		before = slices.Clone(r.db.shape)
+// remember returns a function that puts the model back as it is now, for a step that is skipped.
+func (r *Runner) remember() func() {
+	db := r.db
+	if db == nil {
+		// A cluster that was made for a skipped step is not what any later one expects.
+		return func() { r.abandon(r.life) }
 	}
+	before := db.clone()
+	return func() { r.db, db.model = db, before }
+}
+
+func (r *Runner) plan(ctx context.Context, t turn) (action, error) {
 	act, err := t.plan(r, t.asked.Params)
 	if err == nil && act.ready != nil {
-		if err = act.ready(ctx); err != nil {
-			r.db.shape = before
-		}
+		err = act.ready(ctx)
 	}
 	return act, err
 }
@@ -166,7 +177,7 @@ func asSkip(err error) *history.Skip {
 	if skipped, ok := errors.AsType[skip](err); ok {
 		return new(history.Skip(skipped))
 	}
-	if errors.Is(err, chaos.ErrUnavailable) {
+	if errors.Is(err, chaos.ErrUnavailable) || errors.Is(err, kubeblocks.ErrUnsupported) {
 		return &history.Skip{Reason: err.Error(), Environment: true}
 	}
 	return nil
@@ -203,7 +214,7 @@ func (r *Runner) perform(ctx context.Context, t turn, act action, budgets histor
 		if standing.Hopeless {
 			return waited, r.giveUp(ctx, started)
 		}
-		if err := r.readBack(ctx, t.row+2 >= len(r.Scenario.Steps), budgets.Converge); err != nil {
+		if err := r.readBack(ctx, t.row+2 >= len(r.Scenario.Steps) || r.Scenario.Steps[t.row+1].Name == "delete", budgets.Converge); err != nil {
 			return waited, err
 		}
 		// What stirs during the read-back still belongs to this step. Whatever the read-back has
@@ -235,7 +246,7 @@ func (r *Runner) settle(ctx context.Context, t turn, act action, acted history.A
 		if err := r.tellMembers(ctx); err != nil {
 			return checks.Standing{}, err
 		}
-		if acted.Request == "" || r.db.watch.Succeeded(acted.Request) {
+		if r.db.ended(acted) {
 			if seen := act.prove(ctx); seen != (history.Event{}) && !reflect.DeepEqual(seen, proof) {
 				proof = seen
 				r.record(seen)
@@ -262,7 +273,11 @@ func (r *Runner) saveEvidence(ctx context.Context, dir string) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, evidenceLimit)
 	defer cancel()
-	if err := r.db.watch.SaveEvidence(ctx, filepath.Join(r.Dir, dir), r.operator); err != nil {
+	err := r.db.watch.SaveEvidence(ctx, filepath.Join(r.Dir, dir), r.operator)
+	if beside := r.db.besideWatch; beside != nil {
+		err = errors.Join(err, beside.SaveEvidence(ctx, filepath.Join(r.Dir, dir, "restored"), r.operator))
+	}
+	if err != nil {
 		r.log.Printf("some evidence is missing: %v", err)
 	}
 }

@@ -61,6 +61,12 @@ type Counter interface {
 	Connections(ctx context.Context) (int, error)
 }
 
+// Inspector is a Conn to a server that says how it is set up.
+type Inspector interface {
+	// Setting returns the value that a parameter now has or, with no name, the server's version.
+	Setting(ctx context.Context, name string) (string, error)
+}
+
 // Querier is a Writer that runs a statement in the database's own language.
 type Querier interface {
 	// Query returns the answer as lines of text.

@@ -49,3 +49,11 @@ func (c *conn) Query(ctx context.Context, statement string) ([]string, error) {
 	}
 	return nil, errStatement
 }
+
+func (c *conn) Setting(ctx context.Context, name string) (string, error) {
+	if name != "" {
+		return "", errors.New("etcd does not show its parameters")
+	}
+	status, err := c.status(ctx)
+	return status.GetVersion(), err
+}

@@ -143,6 +143,11 @@ func (c *conn) write(ctx context.Context, table, columns, statement string, args
 
 func (c *conn) Ping(ctx context.Context) error { return c.pg.Ping(ctx) }
 
+func (c *conn) Setting(ctx context.Context, name string) (value string, err error) {
+	err = c.pg.QueryRow(ctx, "SELECT current_setting($1)", cmp.Or(name, "server_version")).Scan(&value)
+	return value, err
+}
+
 func (c *conn) Query(ctx context.Context, statement string) ([]string, error) {
 	results, err := c.pg.PgConn().Exec(ctx, statement).ReadAll()
 	if err != nil {

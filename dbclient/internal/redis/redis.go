@@ -145,6 +145,15 @@ func (c *conn) Has(ctx context.Context, key string) (bool, error) {
 	return count > 0, classify(err)
 }
 
+func (c *conn) Setting(ctx context.Context, name string) (string, error) {
+	if name == "" {
+		info := c.InfoMap(ctx, "server")
+		return info.Item("Server", "redis_version"), info.Err()
+	}
+	values, err := c.ConfigGet(ctx, name).Result()
+	return values[name], err
+}
+
 func (c *conn) Connections(ctx context.Context) (int, error) {
 	info, err := c.Info(ctx, "clients").Result()
 	if err != nil {

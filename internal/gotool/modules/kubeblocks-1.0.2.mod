@@ -3,8 +3,10 @@ module shakedown.tools/kubeblocks-1.0.2
 go 1.26.0
 
 tool (
+	github.com/apecloud/kubeblocks/cmd/dataprotection
 	github.com/apecloud/kubeblocks/cmd/kbagent
 	github.com/apecloud/kubeblocks/cmd/manager
+	github.com/apecloud/kubeblocks/cmd/reloader
 )
 
 require (
@@ -83,10 +85,12 @@ require (
 	github.com/mitchellh/mapstructure v1.5.1-0.20220423185008-bf980b35cac4 // indirect
 	github.com/mitchellh/reflectwalk v1.0.2 // indirect
 	github.com/moby/docker-image-spec v1.3.1 // indirect
+	github.com/moby/sys/sequential v0.8.0 // indirect
 	github.com/moby/term v0.5.0 // indirect
 	github.com/modern-go/concurrent v0.0.0-20180306012644-bacd9c7ef1dd // indirect
 	github.com/modern-go/reflect2 v1.0.2 // indirect
 	github.com/monochromegane/go-gitignore v0.0.0-20200626010858-205db1a8cc00 // indirect
+	github.com/morikuni/aec v1.1.0 // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
 	github.com/opencontainers/go-digest v1.0.0 // indirect
 	github.com/opencontainers/image-spec v1.1.0 // indirect

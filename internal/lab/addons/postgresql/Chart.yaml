@@ -1,5 +1,3 @@
 apiVersion: v2
 name: postgresql
 description: The smallest addon that runs PostgreSQL and Patroni properly under KubeBlocks, for Shakedown's lab.
-version: 1.0.0
-appVersion: 15.0.0

@@ -37,8 +37,11 @@ live_peer() {
 }
 
 # Prints "ID HOST yes|no" for each member that $1 knows; the last says whether it has ever served.
+# A cluster of one that has announced its second member has no quorum, so it is asked for its own view.
 members() {
-  ctl "$1" member list | awk -F ', ' '{ gsub("^http://|:2380$", "", $4); print $1, $4, ($5 == "" ? "no" : "yes") }'
+  local consistency=l
+  [[ $PEER_FQDNS == *,*,* ]] || consistency=s
+  ctl "$1" member list --consistency $consistency | awk -F ', ' '{ gsub("^http://|:2380$", "", $4); print $1, $4, ($5 == "" ? "no" : "yes") }'
 }
 
 # Prints field $3 of the line of "members $1" that is about host $2.
@@ -46,14 +49,18 @@ member() { members "$1" | awk -v host="$2" -v field="$3" '$2 == host { print $fi
 
 add() { ctl "$1" member add "${2%%.*}" --peer-urls "http://$2:2380"; }
 
+initial_cluster() {
+  local host list=
+  for host in "$@"; do list+=",${host%%.*}=http://$host:2380"; done
+  echo "${list#,}"
+}
+
 # Becomes etcd, in a cluster that is "new" or "existing" and has the given hosts.
 serve() {
-  local state=$1 host initial=
-  for host in "${@:2}"; do initial+=",${host%%.*}=http://$host:2380"; done
   exec etcd --name "$HOSTNAME" --data-dir "$data" --log-level warn \
     --listen-client-urls "$scheme://0.0.0.0:2379,http://127.0.0.1:2378" --advertise-client-urls "$scheme://$self:2379" \
     --listen-peer-urls http://0.0.0.0:2380 --initial-advertise-peer-urls "http://$self:2380" \
-    --initial-cluster "${initial#,}" --initial-cluster-state "$state" --initial-cluster-token "$domain" \
+    --initial-cluster "$(initial_cluster "${@:2}")" --initial-cluster-state "$1" --initial-cluster-token "$domain" \
     --strict-reconfig-check=false --auto-compaction-retention 1
 }
 
@@ -69,12 +76,18 @@ enter() {
   esac
 }
 
+unpack_backup() {
+  etcdutl snapshot restore "$volume/backup" --name "$HOSTNAME" --data-dir "$data" --initial-advertise-peer-urls "http://$self:2380" \
+    --initial-cluster "$(initial_cluster ${PEER_FQDNS//,/ })" --initial-cluster-token "$domain"
+}
+
 before_start() { :; }
 
 start() {
   local peer found=
   trap 'exit 0' TERM
   before_start
+  if [ -e "$volume/backup" ]; then rm -rf "$data" && unpack_backup && rm "$volume/backup"; fi
   if has_data; then serve existing "$self"; fi
   while true; do
     if peer=$(live_peer); then

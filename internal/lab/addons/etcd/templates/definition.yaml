@@ -1,23 +1,14 @@
-{{- /* With a major version in its name, the official addon's ComponentVersion would claim it. */}}
-{{- $name := printf "etcd-lab-%s" .Values.timers }}
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: {{ $name }}-scripts
-data:
-  {{- (.Files.Glob "scripts/*").AsConfig | nindent 2 }}
+{{- include "scriptsMap" . }}
 ---
-apiVersion: apps.kubeblocks.io/v1
-kind: ComponentDefinition
-metadata:
-  name: {{ $name }}
-  labels:
-    helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
-  annotations:
-    kubeblocks.io/crd-api-version: apps.kubeblocks.io/v1
+{{- include "versions" (list . "etcd" "etcd") }}
+---
+{{- $dump := "etcdctl --endpoints $DP_DB_HOST:2379 snapshot save /tmp/snapshot >&2 && cat /tmp/snapshot" }}
+{{- include "backups" (dict "root" . "stem" "etcd" "method" "datafile" "role" "leader" "path" "/var/run/etcd" "dump" $dump) }}
+---
+{{- include "kept" (list . "etcd" "apps.kubeblocks.io/v1" "ComponentDefinition") }}
 spec:
   serviceKind: etcd
-  serviceVersion: {{ .Chart.AppVersion }}
+  serviceVersion: {{ .Values.version }}
   podManagementPolicy: Parallel
   updateStrategy: Serial
   runtime:
@@ -28,6 +19,7 @@ spec:
         ports:
           - {name: client, containerPort: 2379}
           - {name: peer, containerPort: 2380}
+        {{- include "env" . }}
         volumeMounts:
           - {name: data, mountPath: /var/run/etcd}
           - {name: scripts, mountPath: /scripts}
@@ -37,11 +29,7 @@ spec:
         configMap: {name: shakedown-lab, optional: true}
   volumes:
     - name: data
-  scripts:
-    - name: scripts
-      template: {{ $name }}-scripts
-      namespace: {{ .Release.Namespace }}
-      volumeName: scripts
+  {{- include "scripts" . }}
   tls: {volumeName: tls, mountPath: /etc/pki/tls, caFile: ca.pem, certFile: cert.pem, keyFile: key.pem}
   vars:
     - name: PEER_FQDNS

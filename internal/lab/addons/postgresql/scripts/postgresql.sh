@@ -1,6 +1,7 @@
 # Runs PostgreSQL under Patroni, and its lifecycle actions: start | role | switchover
 set -euo pipefail
 root=/home/postgres/pgdata/pgroot
+backup=/home/postgres/pgdata/backup
 
 configuration() {
   local ttl=20 loop_wait=2 retry_timeout=8 ssl=off
@@ -28,11 +29,12 @@ bootstrap:
     retry_timeout: $retry_timeout
     postgresql:
       use_pg_rewind: true
-      parameters: {shared_buffers: 32MB, max_wal_size: 128MB, wal_keep_size: 128MB, wal_retrieve_retry_interval: 1s, jit: "off"}
+      parameters: {max_wal_size: 128MB, wal_keep_size: 128MB, wal_retrieve_retry_interval: 1s, jit: "off"}
 postgresql:
   listen: 0.0.0.0:5432
   connect_address: $POD_IP:5432
-  bin_dir: /usr/lib/postgresql/15/bin
+  bin_dir: $(dirname "$(PATH=/usr/local/bin:/usr/lib/postgresql/15/bin command -v pg_ctl)")
+  custom_conf: /etc/conf/postgresql.conf
   data_dir: $root/data
   pgpass: /tmp/pgpass
   use_unix_socket: true
@@ -49,12 +51,18 @@ postgresql:
 END
 }
 
+unpack_backup() {
+  install -d -o postgres -m 700 "$root/data"
+  tar -xf "$backup" -C "$root/data"
+}
+
 before_start() { :; }
 patroni=(patroni)
 
 start() {
   before_start
   install -d -o postgres -m 700 "$root" /tmp/tls
+  if [ -e "$backup" ]; then unpack_backup && rm "$backup"; fi
   if [ -e /etc/pki/tls/key.pem ]; then install -o postgres -m 600 /etc/pki/tls/*.pem /tmp/tls; fi
   configuration | install -o postgres -m 600 /dev/stdin /tmp/patroni.yaml
   exec setpriv --reuid postgres --regid postgres --init-groups "${patroni[@]}" /tmp/patroni.yaml

@@ -1,25 +1,18 @@
-{{- $name := printf "postgresql-lab-%s" .Values.timers }}
-{{- define "metadata" }}
-  labels:
-    helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version }}
-  annotations:
-    kubeblocks.io/crd-api-version: apps.kubeblocks.io/v1
-{{- end }}
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: {{ $name }}-scripts
-data:
-  {{- (.Files.Glob "scripts/*").AsConfig | nindent 2 }}
+{{- include "scriptsMap" . }}
 ---
-apiVersion: apps.kubeblocks.io/v1
-kind: ComponentDefinition
-metadata:
-  name: {{ $name }}
-  {{- include "metadata" . }}
+{{- include "versions" (list . "postgresql" "postgresql") }}
+---
+{{- $dump := "PGPASSWORD=$DP_DB_PASSWORD pg_basebackup -h $DP_DB_HOST -U $DP_DB_USER -D - -Ft -X fetch -c fast" }}
+{{- include "backups" (dict "root" . "stem" "postgresql" "method" "pg-basebackup" "role" "primary" "account" "postgres" "path" "/home/postgres/pgdata" "dump" $dump) }}
+---
+{{- /* Patroni hands a parameter on to every member. */}}
+{{- $apply := `curl -fsS -X PATCH -d "{\"postgresql\": {\"parameters\": {\"$1\": \"$2\"}}}" 127.0.0.1:8008/config` }}
+{{- include "parameters" (dict "root" . "file" "postgresql.conf" "format" "properties" "static" (list "shared_buffers") "stems" (list "postgresql") "apply" $apply) }}
+---
+{{- include "kept" (list . "postgresql" "apps.kubeblocks.io/v1" "ComponentDefinition") }}
 spec:
   serviceKind: postgresql
-  serviceVersion: {{ .Chart.AppVersion }}
+  serviceVersion: {{ .Values.version }}
   podManagementPolicy: Parallel
   updateStrategy: Serial
   runtime:
@@ -30,23 +23,19 @@ spec:
         ports:
           - {name: tcp-postgresql, containerPort: 5432}
           - {name: patroni, containerPort: 8008}
-        env:
-          - name: POD_IP
-            valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
+        {{- include "env" . }}
         volumeMounts:
           - {name: data, mountPath: /home/postgres/pgdata}
           - {name: scripts, mountPath: /scripts}
+          - {name: config, mountPath: /etc/conf}
           - {name: lab, mountPath: /lab}
     volumes:
       - name: lab
         configMap: {name: shakedown-lab, optional: true}
   volumes:
     - name: data
-  scripts:
-    - name: scripts
-      template: {{ $name }}-scripts
-      namespace: {{ .Release.Namespace }}
-      volumeName: scripts
+  {{- include "scripts" . }}
+  {{- include "configs" (list . "postgresql-configuration") }}
   services:
     - {name: postgresql, serviceName: postgresql, roleSelector: primary, spec: {ports: [{name: tcp-postgresql, port: 5432}]}}
   systemAccounts:
@@ -84,14 +73,10 @@ spec:
       exec: {image: "{{ .Values.image }}", container: postgresql, command: [bash, /scripts/postgresql.sh, switchover]}
       timeoutSeconds: 60
 ---
-apiVersion: apps.kubeblocks.io/v1
-kind: ClusterDefinition
-metadata:
-  name: postgresql-lab-{{ .Values.timers }}
-  {{- include "metadata" . }}
+{{- include "head" (list . "postgresql" "apps.kubeblocks.io/v1" "ClusterDefinition") }}
 spec:
   topologies:
     - name: replication
       default: true
       components:
-        - {name: postgresql, compDef: {{ $name }}}
+        - {name: postgresql, compDef: {{ include "family" (list . "postgresql") }}-}

@@ -49,6 +49,7 @@ role() {
 serve() {
   cat - >/tmp/redis.conf
   cat >>/tmp/redis.conf <<END
+include /etc/conf/redis.conf
 dir /data
 appendonly yes
 save ""

@@ -37,10 +37,18 @@ choose_primary() {
   echo "$primary"
 }
 
+# With appendonly on, a server loads a dump only as the base of its append-only file.
+unpack_backup() {
+  mkdir -p /data/appendonlydir
+  cp /data/backup /data/appendonlydir/appendonly.aof.1.base.rdb
+  echo "file appendonly.aof.1.base.rdb seq 1 type b" >/data/appendonlydir/appendonly.aof.manifest
+}
+
 start() {
   local primary
   trap 'exit 0' TERM
   before_start
+  if [ -e /data/backup ]; then unpack_backup && rm /data/backup; fi
   choose_primary >/tmp/primary &
   wait $!
   primary=$(</tmp/primary)

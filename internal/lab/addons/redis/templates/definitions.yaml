@@ -1,19 +1,27 @@
-{{- $redis := include "name" (list . "redis-0") }}
-{{- $sentinel := include "name" (list . "redis-sentinel") }}
-{{- $proxy := include "name" (list . "redis-twemproxy") }}
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: {{ include "name" (list . "redis-scripts") }}
-data:
-  {{- (.Files.Glob "scripts/*").AsConfig | nindent 2 }}
+{{- $apps := "apps.kubeblocks.io/v1" }}
+{{- $redis := include "family" (list . "redis-0") }}
+{{- $sentinel := include "family" (list . "redis-sentinel") }}
+{{- $proxy := include "family" (list . "redis-twemproxy") }}
+{{- include "scriptsMap" . }}
 ---
-{{ include "head" (list . "ComponentDefinition" "redis-0") }}
+{{- include "versions" (list . "redis-0" "redis") }}
+---
+{{- include "versions" (list . "redis-cluster" "redis-cluster") }}
+---
+{{- $cli := "REDISCLI_AUTH=$DP_DB_PASSWORD redis-cli -e -h $DP_DB_HOST" }}
+{{- $dump := print $cli " --rdb /tmp/dump >&2 && cat /tmp/dump" }}
+{{- include "backups" (dict "root" . "stem" "redis-0" "method" "datafile" "role" "primary" "account" "default" "path" "/data" "dump" $dump "afterwards" (print $cli " dbsize")) }}
+---
+{{- $apply := `REDISCLI_AUTH=$REDIS_PASSWORD redis-cli -e config set "$1" "$2"` }}
+{{- include "parameters" (dict "root" . "file" "redis.conf" "format" "redis" "static" (list "databases") "stems" (list "redis-0" "redis-cluster") "apply" $apply) }}
+---
+{{- include "kept" (list . "redis-0" $apps "ComponentDefinition") }}
 spec:
-  serviceVersion: {{ .Chart.AppVersion }}
+  serviceVersion: {{ .Values.version }}
   {{- include "component" (list . "redis" 6379 true) }}
   {{- include "sentinelVars" . }}
   {{- include "roles" . }}
+  {{- include "configs" (list . "redis-replication-config") }}
   services:
     - {name: redis, serviceName: redis, roleSelector: primary, spec: {ports: [{name: redis, port: 6379}]}}
   lifecycleActions:
@@ -29,9 +37,9 @@ spec:
     memberLeave:
       {{ include "exec" (list . "redis" "leave") }}
 ---
-{{ include "head" (list . "ComponentDefinition" "redis-sentinel") }}
+{{- include "kept" (list . "redis-sentinel" $apps "ComponentDefinition") }}
 spec:
-  serviceVersion: {{ .Chart.AppVersion }}
+  serviceVersion: {{ .Values.version }}
   {{- include "component" (list . "redis-sentinel" 26379 true) }}
     - name: SENTINEL_PASSWORD
       valueFrom:
@@ -42,7 +50,7 @@ spec:
     memberLeave:
       {{ include "exec" (list . "redis-sentinel" "leave") }}
 ---
-{{ include "head" (list . "ComponentDefinition" "redis-twemproxy") }}
+{{- include "kept" (list . "redis-twemproxy" $apps "ComponentDefinition") }}
 spec:
   serviceVersion: 0.5.0
   {{- include "component" (list . "redis-twemproxy" 22121 false) }}
@@ -50,9 +58,9 @@ spec:
   services:
     - {name: twemproxy, serviceName: twemproxy, spec: {ports: [{name: redis-twemproxy, port: 22121}]}}
 ---
-{{ include "head" (list . "ComponentDefinition" "redis-cluster") }}
+{{- include "kept" (list . "redis-cluster" $apps "ComponentDefinition") }}
 spec:
-  serviceVersion: {{ .Chart.AppVersion }}
+  serviceVersion: {{ .Values.version }}
   {{- include "component" (list . "redis-cluster" 6379 true) }}
     - name: REDIS_PASSWORD
       valueFrom:
@@ -61,6 +69,7 @@ spec:
       valueFrom:
         clusterVarRef: {clusterName: Required}
   {{- include "roles" . }}
+  {{- include "configs" (list . "redis-cluster-config") }}
   lifecycleActions:
     roleProbe:
       {{ include "exec" (list . "redis-cluster" "role") }}
@@ -75,17 +84,17 @@ spec:
       {{ include "exec" (list $ "redis-cluster" $function) }}
     {{- end }}
 ---
-{{ include "head" (list . "ShardingDefinition" "redis-cluster") }}
+{{- include "head" (list . "redis-cluster" $apps "ShardingDefinition") }}
 spec:
   template:
-    compDef: {{ include "name" (list . "redis-cluster") }}
+    compDef: {{ include "family" (list . "redis-cluster") }}
   shardsLimit: {minShards: 3, maxShards: 64}
   provisionStrategy: Parallel
   updateStrategy: Parallel
   systemAccounts:
     - {name: default, shared: true}
 ---
-{{ include "head" (list . "ClusterDefinition" "redis") }}
+{{- include "head" (list . "redis" $apps "ClusterDefinition") }}
 spec:
   topologies:
     - name: standalone
@@ -109,4 +118,4 @@ spec:
         update: [redis-sentinel, "redis,redis-twemproxy"]
     - name: cluster
       shardings:
-        - {name: shard, shardingDef: {{ include "name" (list . "redis-cluster") }}}
+        - {name: shard, shardingDef: {{ include "family" (list . "redis-cluster") }}}

@@ -1,19 +1,3 @@
-{{/* No name has a real major version: the official addon's ComponentVersions would claim it. */}}
-{{- define "name" }}{{ index . 1 }}-lab-{{ (index . 0).Values.timers }}{{ end }}
-
-{{/* The start of any definition. Takes the root, its kind and its stem. */}}
-{{- define "head" }}
-{{- $root := index . 0 -}}
-apiVersion: apps.kubeblocks.io/v1
-kind: {{ index . 1 }}
-metadata:
-  name: {{ include "name" (list $root (index . 2)) }}
-  labels:
-    helm.sh/chart: {{ $root.Chart.Name }}-{{ $root.Chart.Version }}
-  annotations:
-    kubeblocks.io/crd-api-version: apps.kubeblocks.io/v1
-{{- end }}
-
 {{/* What every component has. Takes the root, its container, its port and whether it has a volume. */}}
 {{- define "component" }}
   {{- $root := index . 0 }}
@@ -28,15 +12,16 @@ metadata:
         command: [bash, /scripts/main.sh, {{ $container }}, start]
         ports:
           - {name: {{ $container }}, containerPort: {{ index . 2 }}}
-        env:
-          - name: POD_IP
-            valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
+        {{- include "env" $root }}
         startupProbe: {tcpSocket: {port: {{ index . 2 }}}, periodSeconds: 1, failureThreshold: 3600}
         volumeMounts:
           - {name: scripts, mountPath: /scripts}
           - {name: lab, mountPath: /lab}
           {{- if index . 3 }}
           - {name: data, mountPath: /data}
+          {{- end }}
+          {{- if eq (index . 2) 6379 }}
+          - {name: config, mountPath: /etc/conf}
           {{- end }}
     volumes:
       - name: lab
@@ -49,11 +34,7 @@ metadata:
       initAccount: true
       passwordGenerationPolicy: {length: 20, numDigits: 5, numSymbols: 0}
   {{- end }}
-  scripts:
-    - name: scripts
-      template: {{ include "name" (list $root "redis-scripts") }}
-      namespace: {{ $root.Release.Namespace }}
-      volumeName: scripts
+  {{- include "scripts" $root }}
   vars:
     - name: TIMERS
       value: {{ $root.Values.timers }}
@@ -64,8 +45,8 @@ metadata:
 
 {{/* The variables of a component that asks the sentinels for the primary. */}}
 {{- define "sentinelVars" }}
-    {{- $redis := include "name" (list . "redis-0") }}
-    {{- $sentinel := include "name" (list . "redis-sentinel") }}
+    {{- $redis := include "family" (list . "redis-0") }}
+    {{- $sentinel := include "family" (list . "redis-sentinel") }}
     - name: MASTER_NAME
       valueFrom:
         componentVarRef: {compDef: {{ $redis }}, optional: false, componentName: Required}

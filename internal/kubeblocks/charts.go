@@ -1,0 +1,90 @@
+package kubeblocks
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/shakedown/shakedown/internal/kube"
+)
+
+const definitionLimit = time.Minute
+
+func isDefinition(object *unstructured.Unstructured) bool {
+	return slices.Contains([]string{
+		"ClusterDefinition", "ComponentDefinition", "ComponentVersion", "ShardingDefinition", "ClusterVersion", "ParametersDefinition", "ParamConfigRenderer",
+	}, object.GetKind())
+}
+
+// DefinitionNames returns the names of the component and cluster definitions among a chart's objects.
+func DefinitionNames(objects []*unstructured.Unstructured) []string {
+	var names []string
+	for _, object := range objects {
+		if kind := object.GetKind(); kind == "ComponentDefinition" || kind == "ClusterDefinition" {
+			names = append(names, object.GetName())
+		}
+	}
+	return names
+}
+
+// AwaitDefinitions waits until the operator has accepted the definitions among a chart's objects.
+func AwaitDefinitions(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) error {
+	return kube.Await(ctx, definitionLimit, func(ctx context.Context) error {
+		for _, object := range objects {
+			if !isDefinition(object) {
+				continue
+			}
+			live, err := client.Resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			// Every kind of definition has the same status.
+			definition, err := decode[definitionObject](live)
+			if err != nil {
+				return err
+			}
+			if status := definition.Status; status.Phase != "Available" || status.ObservedGeneration < live.GetGeneration() {
+				return fmt.Errorf("%s %s is not available: %s", object.GetKind(), object.GetName(), cmp.Or(status.Message, "the operator has not looked at it"))
+			}
+		}
+		return nil
+	})
+}
+
+// Unseal lets an upgrade change the definitions among a chart's objects, which the operator
+// otherwise holds immutable. It refuses while a cluster uses one, since that cluster would change.
+func Unseal(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) error {
+	type componentObject struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     struct {
+			CompDef string `json:"compDef"`
+		} `json:"spec"`
+	}
+	names := DefinitionNames(objects)
+	users, err := list[componentObject](ctx, client, components, "")
+	if err != nil {
+		return err
+	}
+	for _, user := range users {
+		if slices.Contains(names, user.Spec.CompDef) && user.Metadata.DeletionTimestamp == nil {
+			return fmt.Errorf("the chart has changed, but component %s/%s still uses its definition %s", user.Metadata.Namespace, user.Metadata.Name, user.Spec.CompDef)
+		}
+	}
+	patch := []byte(`{"metadata": {"annotations": {"apps.kubeblocks.io/skip-immutable-check": "true"}}}`)
+	for _, object := range objects {
+		if object.GroupVersionKind().GroupVersion() == appsV1 {
+			_, err := client.Resource(object).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+			if err != nil && !apierrors.IsNotFound(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}

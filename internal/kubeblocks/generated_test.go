@@ -1,0 +1,103 @@
+package kubeblocks
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/yaml"
+)
+
+var update = flag.Bool("update", false, "write the generated files")
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// TestGeneratedFiles pins what we send to each line. Only 1.0 runs in the lab, so check a change
+// to another line's file against that line's CRDs, with strict validation.
+func TestGeneratedFiles(t *testing.T) {
+	for _, line := range []Line{Line08, Line09, Line10, Line11} {
+		path, want := fmt.Sprintf("testdata/%s.yaml", line), spoken(t, line)
+		if *update {
+			must(t, os.WriteFile(path, want, 0o644))
+		}
+		got, err := os.ReadFile(path)
+		if diff := cmp.Diff(string(got), string(want)); err != nil || diff != "" {
+			t.Errorf("%s is missing or out of date: run \"make generate\"\n%s", path, diff)
+		}
+	}
+}
+
+func spoken(t *testing.T, line Line) []byte {
+	text := fmt.Appendf(nil, "# What Shakedown sends to KubeBlocks %s. Written by \"make generate\".\n", line)
+	add := func(title string, manifest object, err error) {
+		if errors.Is(err, ErrUnsupported) {
+			text = fmt.Appendf(text, "---\n# %s: %v\n", title, err)
+			return
+		}
+		must(t, err)
+		// The copy panics on a type that an unstructured object may not hold.
+		document, err := yaml.Marshal(runtime.DeepCopyJSON(manifest))
+		must(t, err)
+		text = fmt.Appendf(text, "---\n# %s\n%s", title, document)
+	}
+
+	cluster := Cluster{Line: line, Namespace: "ns", Name: "db1"}
+	limits := Limits{CPU: resource.MustParse("500m"), Memory: resource.MustParse("256Mi")}
+	kv := Component{
+		Name: "kv", Replicas: 3, Limits: limits, Volume: DataVolume, Storage: resource.MustParse("1Gi"),
+		Definition: Definition{Name: "kv-7", ServiceVersion: "7.2.4", ComponentVersion: "kv-7.2.4", clusterDefinition: "kv", reference: "kv"},
+	}
+	secure, monitor, shards := kv, kv, kv
+	secure.TLS, secure.StorageClass = true, "fast"
+	monitor.Name, monitor.Definition.Name, monitor.Definition.reference, monitor.Storage = "monitor", "monitor-7", "monitor", resource.Quantity{}
+	shards.Name, shards.Shards, shards.Replicas = "shard", 3, 2
+	add("a cluster with a role Service and TLS", cluster.manifest(Spec{
+		Policy: Delete, Components: []Component{secure}, RoleService: &RoleService{Name: "client", Component: "kv", Role: "leader", Port: 2379},
+	}), nil)
+	add("a cluster with a topology", cluster.manifest(Spec{Definition: "kv", Topology: "replication", Policy: WipeOut, Components: []Component{kv, monitor}}), nil)
+	add("a sharded cluster", cluster.manifest(Spec{Definition: "kv", Topology: "cluster", Policy: DoNotTerminate, Components: []Component{shards}}), nil)
+
+	pod := Pod{&corev1.Pod{ObjectMeta: meta("db1-kv-0")}, "kv", "kv"}
+	inShard := Pod{&corev1.Pod{ObjectMeta: meta("db1-shard-abc-0")}, "shard", "shard-abc"}
+	for _, c := range []struct {
+		title   string
+		request Request
+	}{
+		{"stop", Stop()},
+		{"stop now", StopNow()},
+		{"start", Start()},
+		{"restart", Restart("kv", "monitor")},
+		{"switchover", Switchover(pod, "db1-kv-1")},
+		{"switchover with no candidate", Switchover(pod, "")},
+		{"switchover in a shard", Switchover(inShard, "db1-shard-abc-1")},
+		{"scale out", Scale("kv", 3, 5)},
+		{"scale in", Scale("kv", 3, 2)},
+		{"offline", Offline("kv", "db1-kv-1")},
+		{"online", Online("kv", "db1-kv-1")},
+		{"reshard", Reshard("shard", 4)},
+		{"resize", Resize("kv", limits)},
+		{"expand", Expand("kv", DataVolume, resource.MustParse("2Gi"))},
+		{"upgrade", Upgrade(kv, monitor)},
+		{"reconfigure", Reconfigure("kv", Setting{Template: "kv-config", File: "kv.conf", Name: "maxclients", Value: "500"})},
+		{"expose", Expose("kv", "leader", 2379, true)},
+		{"stop exposing, with no role", Expose("kv", "", 2379, false)},
+		{"rebuild", Rebuild(pod)},
+		{"backup", Backup("db1-backup", BackupWay{Policy: "db1-kv-backup-policy", Method: "datafile"})},
+		{"restore", Restore("db1-backup")},
+	} {
+		manifest, err := cluster.requestManifest(c.request)
+		add(c.title, manifest, err)
+	}
+	return text
+}

@@ -1,0 +1,193 @@
+package kubeblocks
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// DataVolume is the claim template that holds the data, in every addon that has a driver.
+const DataVolume = "data"
+
+// Spec is what a new Cluster asks for.
+type Spec struct {
+	// Definition and Topology are empty for an addon that has no ClusterDefinition.
+	Definition, Topology string
+	Policy               string
+	Components           []Component
+	// RoleService, if set, is a Service that the addon does not make by itself.
+	RoleService *RoleService
+	// Base, if set, is a user's manifest, which has the last word on all that the rest leaves open.
+	Base *Manifest
+}
+
+// Component is a component of a Cluster or, if Shards is set, a sharding.
+type Component struct {
+	Name       string
+	Definition Definition
+	Replicas   int
+	Shards     int
+	Limits     Limits
+	// Volume names the claim template that holds the data. Storage is zero if there is none.
+	Volume       string
+	Storage      resource.Quantity
+	StorageClass string
+	TLS          bool
+}
+
+// Limits are the resource limits of a component's main container.
+type Limits struct {
+	CPU, Memory resource.Quantity
+}
+
+// Equal compares quantities, however they are written.
+func (l Limits) Equal(other Limits) bool {
+	return l.CPU.Equal(other.CPU) && l.Memory.Equal(other.Memory)
+}
+
+// RoleService selects the pods of a component that have a role.
+type RoleService struct {
+	Name, Component, Role string
+	Port                  int
+}
+
+// resources requests little CPU, so that several clusters fit on a laptop.
+func (l Limits) resources() object {
+	limits, requests := object{}, object{}
+	if !l.CPU.IsZero() {
+		request := resource.MustParse("50m")
+		if l.CPU.Cmp(request) < 0 {
+			request = l.CPU
+		}
+		limits["cpu"], requests["cpu"] = l.CPU.String(), request.String()
+	}
+	if !l.Memory.IsZero() {
+		limits["memory"], requests["memory"] = l.Memory.String(), l.Memory.String()
+	}
+	return object{"limits": limits, "requests": requests}
+}
+
+// Create submits the Cluster.
+func (c Cluster) Create(ctx context.Context, spec Spec) error {
+	_, err := c.create(ctx, clusters, c.manifest(spec))
+	return err
+}
+
+func (l Line) shardingsField() string {
+	if l.legacy() {
+		return "shardingSpecs"
+	}
+	return "shardings"
+}
+
+func (c Cluster) manifest(spec Spec) object {
+	metadata, body := object{}, object{}
+	if spec.Base != nil {
+		metadata, body = spec.Base.copyFor(c)
+	}
+	metadata["name"], body["terminationPolicy"] = c.Name, spec.Policy
+	switch first := spec.Components[0].Definition; {
+	case c.Line == Line08:
+		body["clusterDefinitionRef"], body["clusterVersionRef"] = first.clusterDefinition, first.ComponentVersion
+	case spec.Definition == "":
+	case c.Line == Line09 && spec.Components[0].Shards > 0:
+		// Its topologies have no shardings.
+	case c.Line == Line09:
+		body["clusterDefinitionRef"], body["topology"] = spec.Definition, spec.Topology
+	default:
+		body["clusterDef"], body["topology"] = spec.Definition, spec.Topology
+	}
+	for _, component := range spec.Components {
+		var asked Component
+		if spec.Base != nil {
+			asked = spec.Base.Component(component.Name)
+		}
+		if component.Shards == 0 {
+			component.fill(c.Line, entry(body, "componentSpecs", component.Name), asked)
+			continue
+		}
+		sharding := entry(body, c.Line.shardingsField(), component.Name)
+		sharding["shards"] = int64(component.Shards)
+		template := child(sharding, "template")
+		if template["name"] == nil {
+			template["name"] = component.Name
+		}
+		component.fill(c.Line, template, asked)
+	}
+	if s := spec.RoleService; s != nil {
+		if service := entry(body, "services", s.Name); len(service) == 1 {
+			service["serviceName"], service["componentSelector"], service["roleSelector"] = s.Name, s.Component, s.Role
+			service["spec"] = object{"ports": array{object{"port": int64(s.Port), "targetPort": int64(s.Port)}}}
+		}
+	}
+	return object{"apiVersion": c.Line.of(clusters).GroupVersion().String(), "kind": "Cluster", "metadata": metadata, "spec": body}
+}
+
+// fill writes a component into its entry, which holds what a user asked for, if one did.
+func (c Component) fill(line Line, body object, asked Component) {
+	body["replicas"] = int64(c.Replicas)
+	if line == Line08 {
+		body["componentDefRef"] = c.Definition.reference
+	} else {
+		body["componentDef"], body["serviceVersion"] = c.Definition.Name, c.Definition.ServiceVersion
+	}
+	if !c.Limits.Equal(asked.Limits) {
+		body["resources"] = c.Limits.resources()
+	}
+	if c.TLS && !asked.TLS {
+		body["tls"], body["issuer"] = true, object{"name": "KubeBlocks"}
+	}
+	if c.Storage.IsZero() {
+		return
+	}
+	claim := child(entry(body, "volumeClaimTemplates", c.Volume), "spec")
+	if claim["accessModes"] == nil {
+		claim["accessModes"] = array{"ReadWriteOnce"}
+	}
+	child(child(claim, "resources"), "requests")["storage"] = c.Storage.String()
+	for _, template := range entries(body, "volumeClaimTemplates") {
+		switch c.StorageClass {
+		case asked.StorageClass:
+		case "":
+			// An empty name would ask for no class, not for the default one.
+			delete(child(template, "spec"), "storageClassName")
+		default:
+			child(template, "spec")["storageClassName"] = c.StorageClass
+		}
+	}
+}
+
+// child returns the object in a field, which it adds if it is missing.
+func child(parent object, field string) object {
+	found, ok := parent[field].(object)
+	if !ok {
+		found = object{}
+		parent[field] = found
+	}
+	return found
+}
+
+// entries returns the objects in a field that holds a list.
+func entries(parent object, field string) []object {
+	list, _ := parent[field].(array)
+	var objects []object
+	for _, item := range list {
+		if found, ok := item.(object); ok {
+			objects = append(objects, found)
+		}
+	}
+	return objects
+}
+
+// entry returns the object with a name in such a list, which it adds if it is missing.
+func entry(parent object, field, name string) object {
+	for _, found := range entries(parent, field) {
+		if found["name"] == name {
+			return found
+		}
+	}
+	list, _ := parent[field].(array)
+	added := object{"name": name}
+	parent[field] = append(list, added)
+	return added
+}

@@ -1,0 +1,2 @@
+timers: short
+image: shakedown.local/courier:1
