@@ -30,17 +30,17 @@ var (
 	binary   = flag.String("binary", "bin/shakedown", "the program to measure")
 	out      = flag.String("out", "out/detect-"+time.Now().UTC().Format("20060102-150405"), "the folder for the runs; those already in it are not repeated")
 	defects  = flag.String("defects", ".", "a regular expression that selects defects")
-	healthy  = flag.Int("healthy", 10, "how many healthy lifecycle suites to run")
+	healthy  = flag.Int("healthy", 20, "how many healthy lifecycle suites to run, on etcd, Redis and PostgreSQL in turn")
 	busy     = flag.Int("busy", 3, "how many of those run beside a busy loop on every core")
 	parallel = flag.Int("parallel", 1, "how many runs share the cluster at once")
 )
 
 // trial is one run, with or without a defect.
 type trial struct {
-	name   string
-	defect *lab.Defect
-	busy   bool
-	report *reports.Report
+	name, engine string
+	defect       *lab.Defect
+	busy         bool
+	report       *reports.Report
 }
 
 func main() {
@@ -62,14 +62,15 @@ func measure(ctx context.Context) (err error) {
 	var planted, quiet, loaded []*trial
 	for _, defect := range lab.Defects() {
 		if selected.MatchString(defect.Name) {
-			planted = append(planted, &trial{name: defect.Name, defect: &defect})
+			planted = append(planted, &trial{name: defect.Name, engine: cmp.Or(defect.Engine, "etcd"), defect: &defect})
 		}
 	}
+	engines := []string{"etcd", "redis", "postgresql"}
 	for i := range *healthy {
-		if i < *busy {
-			loaded = append(loaded, &trial{name: fmt.Sprintf("busy-%d", i+1), busy: true})
+		if engine := engines[i%len(engines)]; i < *busy {
+			loaded = append(loaded, &trial{name: fmt.Sprintf("busy-%d", i+1), engine: engine, busy: true})
 		} else {
-			quiet = append(quiet, &trial{name: fmt.Sprintf("healthy-%d", i+1-*busy)})
+			quiet = append(quiet, &trial{name: fmt.Sprintf("healthy-%d", i+1), engine: engine})
 		}
 	}
 	if !stack.LocalIsUp(ctx) {
@@ -123,14 +124,17 @@ func (t *trial) run(ctx context.Context) (err error) {
 	if t.report, err = reports.Read(dir); err == nil {
 		return nil
 	}
-	args := []string{"run", "--source", stack.Lab, "--out", dir, "--engine", "etcd"}
+	args := []string{"run", "--source", stack.Lab, "--out", dir, "--engine", t.engine}
 	if d := t.defect; d != nil {
-		args = append(args[:len(args)-1], cmp.Or(d.Engine, "etcd"), "--defect", d.Name, "--fail-fast")
+		args = append(args, "--defect", d.Name, "--fail-fast")
 		if d.Topology != "" {
 			args = append(args, "--topology", d.Topology)
 		}
 		if d.Suite != "" {
 			args = append(args, "--steps", d.Step)
+		}
+		if d.After != "" {
+			args = append(args, "--steps", d.After+","+d.Step)
 		}
 		if d.Step == string(steps.OperatorStage) {
 			args = append(args, "--previous-version", lab.Versions()[1])

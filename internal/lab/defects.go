@@ -25,6 +25,8 @@ type Defect struct {
 	Engine, Topology string
 	// Scenario names its scenario in the regressions suite. Without one, Suite has its step, or else lifecycle.
 	Scenario, Suite string
+	// After is set if it shows only when Step directly follows that step, as in no suite.
+	After string
 	// Step must be the first to fail, with all of Checks or, if AnyCheck is set, one of them.
 	Step     string
 	Checks   []checks.Check
@@ -55,6 +57,8 @@ func Defects() []Defect {
 			Summary: "The old members restart when one is added"},
 		{Name: "etcd-swaps-a-key", Engine: "etcd", Step: "switchover", Checks: by(checks.WrongData, checks.LostWrite),
 			Summary: "A switchover alters the data and keeps the number of keys"},
+		{Name: "etcd-switchover-after-join", Engine: "etcd", After: "scale-out", Step: "switchover", Checks: by(checks.LostWrite),
+			Summary: "A switchover drops a key, but only right after a scale-out"},
 		{Name: "redis-register-twice", Engine: "redis", Scenario: "updating-after-failover", Step: "delete-pod", Checks: by(checks.Stuck),
 			Summary: "A returning server waits to register a name that the sentinels already have"},
 		{Name: "redis-both-primary", Engine: "redis", Topology: "replication", Step: "start", Checks: by(checks.MultiplePrimaries),
