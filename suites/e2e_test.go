@@ -46,7 +46,7 @@ func TestSuites(t *testing.T) {
 		t.Fatalf("the label filter %q selects no spec", config.LabelFilter)
 	}
 	var err error
-	if run.Plan, err = options.Plan(t.Context(), stack.Needs{Addons: addons, OlderVersions: slices.ContainsFunc(run.Jobs, launch.Job.NeedsOlderVersions)}); err != nil {
+	if run.Plan, err = options.Plan(t.Context(), launch.Needs(addons, run.Jobs)); err != nil {
 		t.Fatal(err)
 	}
 	if run.Dir == "" {

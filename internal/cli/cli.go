@@ -9,6 +9,7 @@ import (
 	"io"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"time"
 
@@ -81,7 +82,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return fmt.Errorf("%w\n\nThe flags of %q are:\n%s", err, cmd.CommandPath(), cmd.Flags().FlagUsages())
 	})
 	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), dbcli.NewCommand(), internalCommand())
-	root.AddCommand(compatCommand((*launch.Run).Execute), cleanupCommand())
+	root.AddCommand(exploreCommand(), shrinkCommand(), compatCommand((*launch.Run).Execute), cleanupCommand())
 	root.AddCommand(reportcli.Commands()...)
 
 	cmd, err := root.ExecuteContextC(ctx)
@@ -96,7 +97,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	}
 	if message := launch.Redact(err.Error()); message != "" {
 		_, _ = fmt.Fprintln(stderr, "shakedown:", message)
-		if cmd.Name() == "run" || cmd.Name() == "compat" {
+		if slices.Contains([]string{"run", "compat", "explore"}, cmd.Name()) {
 			// A consumer that reads only stdout must not take this for a pass.
 			reports.Refusal(stdout, refusedOperation, message)
 		}

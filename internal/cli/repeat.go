@@ -15,10 +15,10 @@ var ownFlags = []string{"engine", "topology", "suite", "scenario", "matrix", "sh
 
 // repeatFlags returns the flags that repeat any one share of this run, besides its own.
 // Helm values and parts of addresses may be secrets, and are left out.
-func repeatFlags(flags *pflag.FlagSet, seed int64) []string {
+func repeatFlags(flags *pflag.FlagSet, seed int64, omitted ...string) []string {
 	args := []string{"--seed", strconv.FormatInt(seed, 10)}
-	flags.Visit(func(flag *pflag.Flag) {
-		if slices.Contains(ownFlags, flag.Name) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if !flag.Changed || slices.Contains(ownFlags, flag.Name) || slices.Contains(omitted, flag.Name) {
 			return
 		}
 		values := []string{flag.Value.String()}

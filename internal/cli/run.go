@@ -35,6 +35,8 @@ type runOptions struct {
 	stack              stack.Options
 	defect, out, share string
 	parallel           int
+	// planted is the defect of that name.
+	planted *lab.Defect
 }
 
 func runCommand() *cobra.Command {
@@ -82,27 +84,22 @@ func (o *runOptions) flags(flags *pflag.FlagSet) {
 	stackFlags(flags, &o.stack)
 }
 
+// only registers the flags of run on a command, but for the omitted ones, and returns them all.
+func (o *runOptions) only(cmd *cobra.Command, omitted ...string) *pflag.FlagSet {
+	all := pflag.NewFlagSet("run", pflag.ContinueOnError)
+	o.flags(all)
+	cmd.Flags().SortFlags = false
+	all.VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains(omitted, flag.Name) && cmd.Flags().Lookup(flag.Name) == nil {
+			cmd.Flags().AddFlag(flag)
+		}
+	})
+	return all
+}
+
 // plan checks all input, and creates nothing but the run's empty folder.
 func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run, error) {
-	switch {
-	case o.parallel < 1:
-		return nil, errors.New("--parallel must be at least 1")
-	case o.Rate < 1 || o.Rate > highestRate:
-		return nil, fmt.Errorf("--rate must be from 1 to %d", highestRate)
-	case math.IsNaN(o.BudgetScale) || o.BudgetScale <= 0 || o.BudgetScale > highestScale:
-		return nil, fmt.Errorf("--budget-scale must be above 0 and at most %d", highestScale)
-	}
-	if !flags.Changed("seed") {
-		o.Seed = int64(rand.Int32())
-	}
-	defect, err := findDefect(o.defect)
-	if err != nil {
-		return nil, err
-	}
-	if defect != nil && len(o.files)+len(o.topologies) == 0 && o.matrix == "" {
-		o.topologies = []string{defect.Topology}
-	}
-	jobs, addons, err := o.ownJobs()
+	jobs, addons, err := o.selected(flags)
 	if err != nil {
 		return nil, err
 	}
@@ -111,11 +108,49 @@ func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run
 	}
 	shared := repeatFlags(flags, o.Seed)
 	for i := range jobs {
-		jobs[i].Command = append(append([]string{"shakedown", "run"}, jobs[i].Command...), shared...)
+		jobs[i].Command = slices.Concat([]string{"shakedown", "run"}, jobs[i].Command, shared)
 	}
-	run := &launch.Run{Settings: o.Settings, Jobs: jobs, Defect: defect, Parallel: o.parallel, Version: ownVersion(), Progress: cmd.ErrOrStderr()}
-	if defect != nil {
-		if err := checkDefect(defect, jobs); err != nil {
+	run, err := o.newRun(cmd, addons, jobs)
+	if err != nil {
+		return nil, err
+	}
+	run.Jobs = jobs
+	return run, nil
+}
+
+// selected checks the settings, and returns the jobs that the flags select, with their addons.
+func (o *runOptions) selected(flags *pflag.FlagSet) (jobs []launch.Job, addons []string, err error) {
+	if err := o.settle(flags); err != nil {
+		return nil, nil, err
+	}
+	if o.planted != nil && len(o.files)+len(o.topologies) == 0 && o.matrix == "" {
+		o.topologies = []string{o.planted.Topology}
+	}
+	return o.ownJobs()
+}
+
+// settle checks the settings, and fills in the seed and the defect.
+func (o *runOptions) settle(flags *pflag.FlagSet) (err error) {
+	switch {
+	case o.parallel < 1:
+		return errors.New("--parallel must be at least 1")
+	case o.Rate < 1 || o.Rate > highestRate:
+		return fmt.Errorf("--rate must be from 1 to %d", highestRate)
+	case math.IsNaN(o.BudgetScale) || o.BudgetScale <= 0 || o.BudgetScale > highestScale:
+		return fmt.Errorf("--budget-scale must be above 0 and at most %d", highestScale)
+	}
+	if !flags.Changed("seed") {
+		o.Seed = int64(rand.Int32())
+	}
+	o.planted, err = findDefect(o.defect)
+	return err
+}
+
+// newRun returns a run that can serve jobs like the given ones, and has none yet.
+func (o *runOptions) newRun(cmd *cobra.Command, addons []string, like []launch.Job) (run *launch.Run, err error) {
+	run = &launch.Run{Settings: o.Settings, Defect: o.planted, Parallel: o.parallel, Version: ownVersion(), Progress: cmd.ErrOrStderr()}
+	if o.planted != nil {
+		if err := checkDefect(o.planted, like); err != nil {
 			return nil, err
 		}
 		if o.stack.Source != "" && !strings.EqualFold(o.stack.Source, stack.Lab) || len(o.stack.AddonCharts) > 0 {
@@ -123,7 +158,7 @@ func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run
 		}
 		o.stack.Source = stack.Lab
 	}
-	if run.Plan, err = o.stack.Plan(cmd.Context(), stack.Needs{Addons: addons, OlderVersions: slices.ContainsFunc(jobs, launch.Job.NeedsOlderVersions)}); err != nil {
+	if run.Plan, err = o.stack.Plan(cmd.Context(), launch.Needs(addons, like)); err != nil {
 		return nil, err
 	}
 	if run.Dir, err = makeRunFolder(o.out); err != nil {
@@ -147,15 +182,20 @@ func (o *runOptions) ownJobs() (jobs []launch.Job, addons []string, err error) {
 	if len(o.stack.AddonCharts) == 0 {
 		served = jobs
 	}
+	addons, err = addonsFor(served)
+	return jobs, addons, err
+}
+
+func addonsFor(jobs []launch.Job) ([]string, error) {
 	var chosen []engines.Engine
-	for _, job := range served {
+	for _, job := range jobs {
 		engine, _, err := steps.EngineOf(job.Scenario)
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		chosen = append(chosen, engine)
 	}
-	return jobs, addonsOf(chosen), nil
+	return addonsOf(chosen), nil
 }
 
 // findDefect returns nil for an empty name.

@@ -27,6 +27,7 @@ type selection struct {
 	engines, topologies, suites, steps []string
 	files                              []string
 	matrix, knownFailures              string
+	known                              scenario.KnownFailures
 	shape                              scenario.Shape
 	// manifest is what clusterFile holds, and its engine has the one topology that that describes.
 	clusterFile string
@@ -73,9 +74,8 @@ func (s *selection) jobs() ([]launch.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	var known scenario.KnownFailures
 	if s.knownFailures != "" {
-		if known, err = scenario.LoadKnown(s.knownFailures, steps.Catalog(s.own...)); err != nil {
+		if s.known, err = scenario.LoadKnown(s.knownFailures, steps.Catalog(s.own...)); err != nil {
 			return nil, err
 		}
 	}
@@ -86,7 +86,7 @@ func (s *selection) jobs() ([]launch.Job, error) {
 		if err := steps.CheckShape(job.Scenario); err != nil {
 			return nil, err
 		}
-		known.Apply(job.Suite, &job.Scenario)
+		s.known.Apply(job.Suite, &job.Scenario)
 	}
 	return jobs, nil
 }

@@ -15,6 +15,22 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
+// The files of evidence that a bug report quotes.
+const (
+	ManifestFile = "cluster.yaml"
+	EventsFile   = "events.txt"
+)
+
+// SaveManifest writes the Cluster as it was submitted to dir, with the values of Secrets blanked.
+func (w *Watch) SaveManifest(dir string, spec Spec) error {
+	data, err := yaml.Marshal(w.cluster.manifest(spec))
+	return errors.Join(err, w.save(dir, ManifestFile, string(data)))
+}
+
+func (w *Watch) save(dir, name, text string) error {
+	return os.WriteFile(filepath.Join(dir, name), []byte(w.secrets.redact(text)), 0o644)
+}
+
 // SaveEvidence writes the cluster's objects, the namespace's events and the logs to dir.
 // Secrets are left out, and their values are blanked wherever else they appear. It saves all
 // that it can, whatever it reports. operator may be nil.
@@ -22,15 +38,12 @@ func (w *Watch) SaveEvidence(ctx context.Context, dir string, operator *Watch) e
 	if err := os.MkdirAll(filepath.Join(dir, "logs"), 0o755); err != nil {
 		return err
 	}
-	save := func(name, text string) error {
-		return os.WriteFile(filepath.Join(dir, name), []byte(w.secrets.redact(text)), 0o644)
-	}
 	objects, noObjects := w.cluster.objectsYAML(ctx)
 	events, noEvents := w.cluster.eventsText(ctx)
-	err := errors.Join(noObjects, noEvents, save("objects.yaml", objects), save("events.txt", events))
+	err := errors.Join(noObjects, noEvents, w.save(dir, "objects.yaml", objects), w.save(dir, EventsFile, events))
 	for _, log := range slices.Concat(w.logs(ctx), w.lastWords.all(), w.operatorLogs(ctx, operator)) {
 		name := strings.TrimSuffix(log.pod+"."+log.container+"."+log.fate, ".") + ".log"
-		err = errors.Join(err, save(filepath.Join("logs", name), log.text))
+		err = errors.Join(err, w.save(dir, filepath.Join("logs", name), log.text))
 	}
 	return err
 }

@@ -58,8 +58,8 @@ func runChild(ctx context.Context, job order, stderr io.Writer) error {
 	if err := errors.Join(err, answerEnd.Close(), requestsEnd.Close()); err != nil {
 		return err
 	}
-	// A child that dies before it has read this is reported by Wait.
 	job.Upgrading = job.Share.Upgrades != nil
+	// A child that dies before it has read this is reported by Wait.
 	_ = json.NewEncoder(stdin).Encode(job)
 	life, ended := context.WithCancel(ctx)
 	var relaying sync.WaitGroup

@@ -9,7 +9,9 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,10 +32,14 @@ type Job struct {
 	Scenario scenario.Scenario
 	// Command repeats it.
 	Command []string
+	// Until, if set, is when its remaining steps give way to delete.
+	Until time.Time
 }
 
-// NeedsOlderVersions reports whether it may run another version of its database than the newest.
-func (j Job) NeedsOlderVersions() bool { return steps.NeedsOlderVersions(j.Scenario) }
+// Needs returns what jobs ask of a stack that has the given addons.
+func Needs(addons []string, jobs []Job) stack.Needs {
+	return stack.Needs{Addons: addons, OlderVersions: slices.ContainsFunc(jobs, func(j Job) bool { return steps.NeedsOlderVersions(j.Scenario) })}
+}
 
 // Run is a run whose input has been checked.
 type Run struct {
@@ -46,9 +52,13 @@ type Run struct {
 	Dir, Version string
 	Progress     io.Writer
 
+	log   *progress.Log
+	stack *stack.Stack
+	// mu guards Jobs and the shares of the manifest, which Add extends while others run.
+	mu       sync.Mutex
 	manifest reports.Manifest
-	log      *progress.Log
-	stack    *stack.Stack
+	// folders counts the shares that have wanted each name.
+	folders map[string]int
 }
 
 // Execute runs every job. It returns an error only if it cannot make a report.
@@ -99,8 +109,8 @@ func (r *Run) runJob(ctx context.Context, job int, upgrades steps.Upgrades) erro
 		return err
 	}
 	label := ""
-	if (r.Parallel > 1 || upgrades != nil) && len(r.Jobs) > 1 {
-		label = r.manifest.Shares[job].Dir
+	if name, _, others := r.job(job); (r.Parallel > 1 || upgrades != nil) && others {
+		label = name
 	}
 	err = runChild(ctx, order{Share: share, Started: r.manifest.Started, Label: label}, r.Progress)
 	return errors.Join(err, release())
@@ -113,13 +123,9 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	if r.Defect != nil {
 		r.manifest.Defect = r.Defect.Name
 	}
-	taken := map[string]int{}
+	r.folders = map[string]int{}
 	for _, job := range r.Jobs {
-		s := job.Scenario
-		r.manifest.Shares = append(r.manifest.Shares, reports.Share{
-			Dir: folderName(taken, s.Engine, s.Topology, job.Suite, s.Name, s.Shape.ServiceVersion), Engine: s.Engine, Topology: s.Topology,
-			Suite: job.Suite, Scenario: s.Name, Command: job.Command,
-		})
+		r.list(job)
 	}
 	defer func() {
 		if err != nil && ctx.Err() != nil {
@@ -143,6 +149,40 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	return reports.WriteManifest(r.Dir, r.manifest)
 }
 
+// Log is the progress of an open run.
+func (r *Run) Log() *progress.Log { return r.log }
+
+func (r *Run) list(job Job) {
+	s := job.Scenario
+	r.manifest.Shares = append(r.manifest.Shares, reports.Share{
+		Dir: folderName(r.folders, s.Engine, s.Topology, job.Suite, s.Name, s.Shape.ServiceVersion), Engine: s.Engine, Topology: s.Topology,
+		Suite: job.Suite, Scenario: s.Name, Command: job.Command,
+	})
+}
+
+// job returns a job with the name of its folder, and whether the run has others.
+func (r *Run) job(i int) (name string, job Job, others bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.manifest.Shares[i].Dir, r.Jobs[i], len(r.Jobs) > 1
+}
+
+// Add runs one more job in an open run, and returns its folder. It may be called concurrently.
+// An error means that the harness broke, and is in the report too.
+func (r *Run) Add(ctx context.Context, job Job) (dir string, err error) {
+	r.mu.Lock()
+	i := len(r.Jobs)
+	r.Jobs = append(r.Jobs, job)
+	r.list(job)
+	dir, err = filepath.Join(r.Dir, r.manifest.Shares[i].Dir), reports.WriteManifest(r.Dir, r.manifest)
+	r.mu.Unlock()
+	if err == nil {
+		err = r.runJob(ctx, i, nil)
+	}
+	r.Blame(i, err)
+	return dir, err
+}
+
 var unsafeInName = regexp.MustCompile(`[^a-z0-9.]+`)
 
 // folderName joins words into a name that is safe everywhere, and not yet taken.
@@ -158,7 +198,7 @@ func folderName(taken map[string]int, words ...string) string {
 
 // Share makes a job's namespace, and returns all that its runner needs.
 func (r *Run) Share(ctx context.Context, job int, upgrades steps.Upgrades) (share steps.Share, release func() error, err error) {
-	name, asked := r.manifest.Shares[job].Dir, r.Jobs[job]
+	name, asked, _ := r.job(job)
 	settings := r.Settings
 	settings.Disrupt = settings.Disrupt || r.stack.Own()
 	endTurn := func() error { return nil }
@@ -180,12 +220,14 @@ func (r *Run) Share(ctx context.Context, job int, upgrades steps.Upgrades) (shar
 	return steps.Share{
 		Settings: settings, Suite: asked.Suite, Scenario: asked.Scenario, Dir: filepath.Join(r.Dir, name),
 		Address: r.stack.Client.Address, Namespace: namespace.Name, Image: r.stack.Image,
-		Operator: r.stack.Operator, Definitions: r.stack.Definitions, KindRuntime: r.stack.KindRuntime(), Upgrades: upgrades,
+		Operator: r.stack.Operator, Definitions: r.stack.Definitions, KindRuntime: r.stack.KindRuntime(), Until: asked.Until, Upgrades: upgrades,
 	}, func() error { return errors.Join(namespace.Release(ctx, r.Keep), endTurn()) }, nil
 }
 
 // Blame notes why a job broke outside its steps, if it did. Each job may call it concurrently.
 func (r *Run) Blame(job int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if err != nil {
 		r.manifest.Shares[job].Problem = err.Error()
 		r.log.Printf("%s: %v", r.manifest.Shares[job].Dir, err)

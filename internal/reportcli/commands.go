@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/internal/markdown"
 	"github.com/shakedown/shakedown/reports"
 )
 
@@ -101,7 +101,5 @@ func plain(text string) string {
 	return string(runes)
 }
 
-var markdownSyntax = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~$#!@]")
-
-// markdown keeps recorded text from being taken for markup, in a paragraph or a table.
-func markdown(text string) string { return markdownSyntax.ReplaceAllString(plain(text), `\$0`) }
+// escaped keeps recorded text from being taken for markup, in a paragraph or a table.
+func escaped(text string) string { return markdown.Escape(plain(text)) }

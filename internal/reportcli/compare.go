@@ -220,13 +220,13 @@ func (c *comparison) text() string {
 func (c *comparison) markdown() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "## %s\n\n- Old: %s (%s)\n- New: %s (%s)\n", c.verdict(),
-		count(c.before), markdown(setting(c.before)), count(c.after), markdown(setting(c.after)))
+		count(c.before), escaped(setting(c.before)), count(c.after), escaped(setting(c.after)))
 	for kind, changes := range c.changes {
 		if len(changes) > 0 {
 			fmt.Fprintf(&out, "\n### %s\n\n| Step | Details |\n|---|---|\n", headings[kind])
 		}
 		for _, change := range changes {
-			fmt.Fprintf(&out, "| %s | %s |\n", markdown(change.what), markdown(change.detail))
+			fmt.Fprintf(&out, "| %s | %s |\n", escaped(change.what), escaped(change.detail))
 		}
 	}
 	fmt.Fprintf(&out, "\n%s\n", c.margins)

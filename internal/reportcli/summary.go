@@ -58,12 +58,12 @@ func appendFile(path, text string) error {
 func summary(report *reports.Report) string {
 	var out strings.Builder
 	t := count(report)
-	fmt.Fprintf(&out, "## Shakedown: %s\n\n%s\n", t, markdown(setting(report)))
+	fmt.Fprintf(&out, "## Shakedown: %s\n\n%s\n", t, escaped(setting(report)))
 	if len(t.failed) > 0 {
 		out.WriteString("\n| Run | Failed step | Why |\n|---|---|---|\n")
 	}
 	for _, r := range t.failed[:min(len(t.failed), summaryFailures)] {
-		fmt.Fprintf(&out, "| %s | **%s** | %s |\n", markdown(r.run), markdown(r.ID), markdown(r.Reason))
+		fmt.Fprintf(&out, "| %s | **%s** | %s |\n", escaped(r.run), escaped(r.ID), escaped(r.Reason))
 	}
 	for _, run := range report.Runs {
 		table := runSummary(run)
@@ -78,7 +78,7 @@ func summary(report *reports.Report) string {
 
 func runSummary(run reports.Run) string {
 	var out strings.Builder
-	fmt.Fprintf(&out, "\n<details><summary>\n\n%s: %s\n\n</summary>\n\n", markdown(run.ID), count(&reports.Report{Runs: []reports.Run{run}}))
+	fmt.Fprintf(&out, "\n<details><summary>\n\n%s: %s\n\n</summary>\n\n", escaped(run.ID), count(&reports.Report{Runs: []reports.Run{run}}))
 	if run.Unverified {
 		out.WriteString("Data was not verified.\n\n")
 	}
@@ -91,7 +91,7 @@ func runSummary(run reports.Run) string {
 				seen = union(seen, fmt.Sprintf("%s %s", f.Severity, f.Check))
 			}
 		}
-		fmt.Fprintf(&out, "| %s | %s | %.1f s | %.1f s | %d | %s |\n", step.Status, markdown(step.ID), step.Seconds, step.OutageSeconds, step.Writes.Lost, markdown(seen))
+		fmt.Fprintf(&out, "| %s | %s | %.1f s | %.1f s | %d | %s |\n", step.Status, escaped(step.ID), step.Seconds, step.OutageSeconds, step.Writes.Lost, escaped(seen))
 	}
 	if len(run.Command) > 0 {
 		// An indented block has no fence that its content could close.

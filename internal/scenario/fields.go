@@ -142,8 +142,8 @@ func checkList(to *[]string) value {
 
 var notInName = regexp.MustCompile(`[^\pL\pN.]+`)
 
-// canonicalName makes a name safe to use as a folder's, and the same in any letter case.
-func canonicalName(name string) string {
+// CanonicalName makes a name safe to use as a folder's, and the same in any letter case.
+func CanonicalName(name string) string {
 	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), ".-")
 }
 

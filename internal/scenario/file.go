@@ -5,11 +5,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// FileName is the scenario in the folder of a share or a finding.
+const FileName = "scenario.yaml"
 
 // Load reads the scenario file at path.
 func Load(path string, c Catalog) (Scenario, error) {
@@ -35,7 +39,7 @@ func Parse(name string, data []byte, c Catalog) (Scenario, error) {
 		return Scenario{}, inFile(name, err)
 	}
 	base := strings.TrimSuffix(filepath.Base(name), filepath.Ext(name))
-	s.Name = cmp.Or(canonicalName(s.Name), canonicalName(fmt.Sprintf("%.*s", maxName, base)), "scenario")
+	s.Name = cmp.Or(CanonicalName(s.Name), CanonicalName(fmt.Sprintf("%.*s", maxName, base)), "scenario")
 	return s, nil
 }
 
@@ -48,4 +52,13 @@ func Marshal(s Scenario) ([]byte, error) {
 		return nil, fmt.Errorf("writing scenario %s: %w", s.Name, err)
 	}
 	return file.Bytes(), nil
+}
+
+// Save writes a scenario file, and makes its folder if need be.
+func Save(path string, s Scenario) error {
+	data, err := Marshal(s)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o644)
 }

@@ -65,7 +65,7 @@ func (k KnownFailures) Apply(suite string, s *Scenario) {
 	if all := k.catalog.topologies(s.Engine); topology == "" && len(all) > 0 {
 		topology = all[0]
 	}
-	matches := func(want, have string) bool { return want == "" || canonicalName(want) == canonicalName(have) }
+	matches := func(want, have string) bool { return want == "" || CanonicalName(want) == CanonicalName(have) }
 	// A suite's list of steps may be shared between engines.
 	s.Steps = slices.Clone(s.Steps)
 	for _, e := range k.entries {

@@ -146,6 +146,12 @@ func Takes(s scenario.Scenario, names ...string) bool {
 	return slices.ContainsFunc(s.Steps, func(planned scenario.Step) bool { return slices.Contains(names, planned.Name) })
 }
 
+// Suits reports whether a step exists, and makes sense in a topology.
+func Suits(topology engines.Topology, planned scenario.Step) bool {
+	found, err := find(planned.Name)
+	return err == nil && found.whyNot(topology, planned.Params) == ""
+}
+
 // Faults lists the names of the steps that inject a fault.
 func Faults() []string {
 	var names []string

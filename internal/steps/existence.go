@@ -114,6 +114,7 @@ func (r *Runner) submitCluster(ctx context.Context) (acted history.Acted, err er
 	if err := r.observe(ctx, ""); err != nil {
 		return acted, err
 	}
+	r.submitted = &spec
 	if err = db.Create(ctx, spec); spec.Base != nil && kubeblocks.Refused(err) {
 		// That is a verdict on the file, and not on the operator.
 		err = errors.New("the API server refuses the cluster file: " + err.Error())

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -61,6 +60,8 @@ type Share struct {
 	KindRuntime string
 	// Definitions, if it has any that fit a component, are the only ones to choose from.
 	Definitions []string
+	// Until, if set, is when the remaining steps give way to delete.
+	Until time.Time
 	// Upgrades is nil unless the run began on a previous version.
 	Upgrades Upgrades `json:"-"`
 }
@@ -90,6 +91,8 @@ type Runner struct {
 	db        *database
 	made      int
 	abandoned []kubeblocks.Cluster
+	// submitted is the latest Cluster that was created, and not restored.
+	submitted *kubeblocks.Spec
 	// next is the first row that has not run, and stopped says why no more will.
 	next    int
 	stopped string
@@ -122,7 +125,7 @@ func Start(ctx context.Context, share Share, log *progress.Log) (*Runner, error)
 		}
 	}
 	run, err := r.describe()
-	if err := errors.Join(err, os.MkdirAll(share.Dir, 0o755)); err != nil {
+	if err := errors.Join(err, scenario.Save(filepath.Join(share.Dir, scenario.FileName), share.Scenario)); err != nil {
 		return nil, err
 	}
 	file, err := history.Create(filepath.Join(share.Dir, history.FileName))

@@ -55,6 +55,12 @@ func (r *Runner) prepare(ctx context.Context, t turn) bool {
 		r.skip(t.row, history.Skip{Reason: why})
 		return false
 	}
+	// A stopped cluster still starts, so that its data is read back.
+	closing := t.row == 0 || t.Name == "delete" || t.Name == "start" && running(r.db) == "start"
+	if !r.Until.IsZero() && time.Now().After(r.Until) && !closing {
+		r.skip(t.row, history.Skip{Reason: "the time was up"})
+		return false
+	}
 	if t.wide && !r.Disrupt {
 		r.skip(t.row, history.Skip{Reason: "it disturbs the whole Kubernetes cluster, which takes --allow-disruption", Environment: true})
 		return false
@@ -274,6 +280,9 @@ func (r *Runner) saveEvidence(ctx context.Context, dir string) {
 	ctx, cancel := context.WithTimeout(ctx, evidenceLimit)
 	defer cancel()
 	err := r.db.watch.SaveEvidence(ctx, filepath.Join(r.Dir, dir), r.operator)
+	if r.submitted != nil {
+		err = errors.Join(err, r.db.watch.SaveManifest(filepath.Join(r.Dir, dir), *r.submitted))
+	}
 	if beside := r.db.besideWatch; beside != nil {
 		err = errors.Join(err, beside.SaveEvidence(ctx, filepath.Join(r.Dir, dir, "restored"), r.operator))
 	}
