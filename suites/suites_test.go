@@ -57,6 +57,23 @@ func TestEveryTopologyHasADriverAndValidSuites(t *testing.T) {
 	}
 }
 
+func TestNoSuiteRunsThePairOfADefectThatNeedsOne(t *testing.T) {
+	for _, defect := range lab.Defects() {
+		engine, _, _ := engines.Find(defect.Engine, "")
+		for _, suite := range All() {
+			if defect.After == "" {
+				break
+			}
+			scenarios, err := suite.Scenarios(engine, nil)
+			for _, s := range scenarios {
+				if err != nil || strings.Contains(strings.Join(stepNames(s), " "), defect.After+" "+defect.Step) {
+					t.Errorf("%s %s meets %s: %v", suite.Name, s.Name, defect.Name, err)
+				}
+			}
+		}
+	}
+}
+
 func TestEveryDefectHasAScenarioWithItsStep(t *testing.T) {
 	for _, defect := range lab.Defects() {
 		engine, topology, err := engines.Find(cmp.Or(defect.Engine, "etcd"), defect.Topology)

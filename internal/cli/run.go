@@ -80,7 +80,7 @@ func (o *runOptions) flags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.stack.MayUpgrade, "allow-upgrade", false, "allow the operator of an existing cluster to be upgraded")
 	flags.BoolVar(&o.Disrupt, "allow-disruption", false, "allow faults in the nodes and the operator of an existing cluster")
 	flags.StringVar(&o.stack.Image, "image", "", "Shakedown's own `IMAGE`, for a cluster that has to pull it (see push-image)")
-	flags.StringVar(&o.stack.PreviousVersion, "previous-version", "", "start on this KubeBlocks `VERSION`, and upgrade to the one that the other flags describe")
+	flags.StringVar(&o.stack.PreviousVersion, "previous-version", "", "start on this KubeBlocks `VERSION`, and upgrade to --kubeblocks-version or --operator-chart")
 	stackFlags(flags, &o.stack)
 }
 

@@ -27,6 +27,7 @@ func Permissions() []rbacv1.PolicyRule {
 		rule("storage.k8s.io", "storageclasses", "list"),
 		rule(appsV1.Group, "clusterdefinitions clusterversions componentdefinitions componentversions shardingdefinitions", "list"),
 		rule(appsV1.Group, "clusters", "create get list watch patch update delete"),
+		rule(appsV1.Group, "servicedescriptors", "create patch"),
 		rule(appsV1.Group, "components", "list watch"),
 		rule(instanceSets.Group, "instancesets replicatedstatemachines", "list watch"),
 		rule(opsRequests.Group, "opsrequests", "create list watch patch"),

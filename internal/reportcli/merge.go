@@ -76,6 +76,7 @@ func merge(out string, dirs []string) (*reports.Report, error) {
 		}
 		merged.Source, merged.OperatorVersion = union(merged.Source, job.Source), union(merged.OperatorVersion, job.OperatorVersion)
 		merged.Harness, merged.Defect = union(merged.Harness, job.Harness), union(merged.Defect, job.Defect)
+		merged.PreviousVersion = union(merged.PreviousVersion, job.PreviousVersion)
 		for _, chart := range job.Charts {
 			if !slices.Contains(merged.Charts, chart) {
 				merged.Charts = append(merged.Charts, chart)

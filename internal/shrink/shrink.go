@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 const (
 	// missChance is how likely a scenario that fails as often as the best one is to be given up.
 	missChance = 0.05
-	mostTries  = 10
+	mostTries  = 20
 	// searchShare is the part of the time after which the search gives way to measuring.
 	searchShare = 0.75
 )
@@ -86,11 +85,15 @@ func (s *Shrinker) work(ctx context.Context, searchEnd time.Time) error {
 	}
 }
 
-// deserved estimates a rate by the rule of succession, so that five failures in five runs do not
-// pass for certainty.
-func deserved(rate findings.Rate) int {
-	failing := float64(rate.Failed+1) / float64(rate.Runs+2)
-	return min(mostTries, int(math.Ceil(math.Log(missChance)/math.Log(1-failing))))
+// deserved is how many passes in a row a scenario like the best one is unlikely to have. It goes
+// by the rule of succession, since a few runs say little about a rate, and leaves out the failure
+// for which the best one was chosen.
+func deserved(rate findings.Rate) (tries int) {
+	passed, runs := rate.Runs-rate.Failed, rate.Runs-1
+	for chance := 1.0; chance > missChance && tries < mostTries; tries++ {
+		chance *= float64(passed+tries+1) / float64(runs+tries+2)
+	}
+	return tries
 }
 
 // leastTried returns the first of the candidates with the fewest runs, if that is below tries.

@@ -31,15 +31,10 @@ func scaleIn() step {
 		row: func(r *Runner, p scenario.Params) []history.Param {
 			return given(append(componentRow(r, p), history.Param{Key: "Volumes", Value: p.Volumes})...)
 		},
-		needs: func(d *database, params scenario.Params) string {
-			if need := running(d); need != "" {
-				return need
-			}
-			if p := d.part(params.Component); p.spec.Replicas-cmp.Or(params.By, 1) < p.fewest {
-				return "scale-out"
-			}
-			return ""
-		},
+		needs: once("scale-out", func(d *database, params scenario.Params) bool {
+			p := d.part(params.Component)
+			return p.spec.Replicas-cmp.Or(params.By, 1) >= p.fewest
+		}),
 		plan: func(r *Runner, params scenario.Params) (action, error) {
 			act := r.scale(r.db.part(params.Component), -cmp.Or(params.By, 1))
 			if params.Volumes == "" {

@@ -31,15 +31,10 @@ func shardScaleOut() step {
 func shardScaleIn() step {
 	return step{
 		StepInfo: info("shard-scale-in", "Remove shards", "by"), operation: "HorizontalScaling In", row: shardRow, unfit: needsShards,
-		needs: func(d *database, params scenario.Params) string {
-			if need := running(d); need != "" {
-				return need
-			}
-			if p := d.part(""); p.spec.Shards-cmp.Or(params.By, 1) < p.fewestShards {
-				return "shard-scale-out"
-			}
-			return ""
-		},
+		needs: once("shard-scale-out", func(d *database, params scenario.Params) bool {
+			p := d.part("")
+			return p.spec.Shards-cmp.Or(params.By, 1) >= p.fewestShards
+		}),
 		plan: func(r *Runner, params scenario.Params) (action, error) { return r.reshard(-cmp.Or(params.By, 1)), nil },
 	}
 }
