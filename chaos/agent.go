@@ -118,7 +118,7 @@ func once(end End) End {
 
 // Crash kills a container from the node: with SIGKILL, or by filling its memory.
 type Crash struct {
-	Agent
+	Agent       Agent
 	OutOfMemory bool
 	// measured holds what the agent saw, by the victim's UID.
 	measured sync.Map
@@ -130,7 +130,7 @@ func (c *Crash) Inject(ctx context.Context, client *kube.Client, victim Victim) 
 	if c.OutOfMemory {
 		what, order.Kind = "fill the memory of", agent.Exhaust
 	}
-	end, err := c.Hold(ctx, client, victim, order)
+	end, err := c.Agent.Hold(ctx, client, victim, order)
 	if err == nil {
 		var measured history.Proof
 		measured, err = end(ctx)

@@ -103,7 +103,7 @@ func (DeletePod) Prove(victim Victim, now *corev1.Pod) history.Proof {
 }
 
 // Evict removes the pod as a drain does, which a disruption budget may refuse.
-type Evict struct{ DeletePod }
+type Evict struct{}
 
 // Inject implements Fault.
 func (Evict) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
@@ -113,4 +113,9 @@ func (Evict) Inject(ctx context.Context, client *kube.Client, victim Victim) (st
 		err = fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	return "evict pod " + victim.Pod.Name, err
+}
+
+// Prove implements Fault.
+func (Evict) Prove(victim Victim, now *corev1.Pod) history.Proof {
+	return DeletePod{}.Prove(victim, now)
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 )
 
@@ -21,10 +22,10 @@ const (
 
 // KeepDown deletes the pod, and lets no pod be created in its namespace until Heal. A quota does
 // that with no privilege and nothing outside the namespace, and goes when the namespace does.
-type KeepDown struct{ DeletePod }
+type KeepDown struct{}
 
 // Inject implements Fault.
-func (k KeepDown) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
+func (KeepDown) Inject(ctx context.Context, client *kube.Client, victim Victim) (string, error) {
 	quotas := client.CoreV1().ResourceQuotas(victim.Pod.Namespace)
 	_, err := quotas.Create(ctx, &corev1.ResourceQuota{
 		ObjectMeta: metav1.ObjectMeta{Name: quotaName},
@@ -42,8 +43,13 @@ func (k KeepDown) Inject(ctx context.Context, client *kube.Client, victim Victim
 	if err != nil {
 		return "", fmt.Errorf("set a quota of no new pods: %w", err)
 	}
-	what, err := k.DeletePod.Inject(ctx, client, victim)
+	what, err := DeletePod{}.Inject(ctx, client, victim)
 	return what + " and keep it down", err
+}
+
+// Prove implements Fault.
+func (KeepDown) Prove(victim Victim, now *corev1.Pod) history.Proof {
+	return DeletePod{}.Prove(victim, now)
 }
 
 // Heal lets the pod return. It may be called at any time, and again.
