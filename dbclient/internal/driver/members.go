@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Member is one server of a cluster.
+// Member is one server of a cluster. It has no methods, since dbclient would export them with it.
 type Member struct {
 	// UID is empty for a server that is not a pod. Its name is then not checked.
 	Pod, UID string
@@ -32,7 +32,7 @@ func (all Members) Find(address string) (Member, bool) {
 	host = strings.TrimSuffix(host, ".")
 	for _, m := range all {
 		ip, ownPort, _ := net.SplitHostPort(m.Address)
-		if port == ownPort && (host == ip || m.Named(host)) {
+		if port == ownPort && (host == ip || Named(m, host)) {
 			return m, true
 		}
 	}
@@ -47,19 +47,19 @@ func (all Members) Name(address string) string {
 	return address
 }
 
-// Named reports whether name is the pod's own, bare or with any part of its domain.
-func (m Member) Named(name string) bool {
+// Named reports whether name is that of the member's pod, bare or with any part of its domain.
+func Named(m Member, name string) bool {
 	return name != "" && (name == m.Pod || name == m.Host || strings.HasPrefix(name, m.Pod+"."))
 }
 
 // Verify returns an error if the name that a server announces is that of another pod behind
 // the same headless Service. Any other name, such as a load balancer's, proves nothing.
-func (m Member) Verify(announced string) error {
+func Verify(m Member, announced string) error {
 	pod, domain, _ := strings.Cut(announced, ".")
 	_, ownDomain, _ := strings.Cut(m.Host, ".")
 	service, _, _ := strings.Cut(domain, ".")
 	ownService, _, _ := strings.Cut(ownDomain, ".")
-	if m.UID != "" && service != "" && service == ownService && !m.Named(announced) {
+	if m.UID != "" && service != "" && service == ownService && !Named(m, announced) {
 		return fmt.Errorf("member %s answers at %s", pod, m.Address)
 	}
 	return nil

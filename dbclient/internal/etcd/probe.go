@@ -47,7 +47,7 @@ func (c *conn) Probe(ctx context.Context, self driver.Member, all driver.Members
 		for _, member := range list.Members {
 			if member.ID == id {
 				listed = true
-				if self.UID != "" && member.Name != "" && !self.Named(member.Name) {
+				if self.UID != "" && member.Name != "" && !driver.Named(self, member.Name) {
 					return history.Probe{}, fmt.Errorf("member %s answers at %s", member.Name, self.Address)
 				}
 			}
@@ -77,7 +77,7 @@ func (c *conn) Probe(ctx context.Context, self driver.Member, all driver.Members
 // has started.
 func podOf(member *pb.Member, all driver.Members) string {
 	if member.Name != "" {
-		if i := slices.IndexFunc(all, func(m driver.Member) bool { return m.Named(member.Name) }); i >= 0 {
+		if i := slices.IndexFunc(all, func(m driver.Member) bool { return driver.Named(m, member.Name) }); i >= 0 {
 			return all[i].Pod
 		}
 		return member.Name

@@ -97,7 +97,7 @@ func (c nodeConn) Probe(ctx context.Context, self driver.Member, all driver.Memb
 		return history.Probe{}, err
 	}
 	myself := view.myself()
-	if err := self.Verify(myself.host); err != nil {
+	if err := driver.Verify(self, myself.host); err != nil {
 		return history.Probe{}, err
 	}
 	text, err := c.ClusterInfo(ctx).Result()

@@ -34,7 +34,7 @@ func (c *conn) identify(ctx context.Context, self driver.Member) error {
 	if err != nil && code(err) == "" { // A server may well forbid CONFIG.
 		return err
 	}
-	err = self.Verify(settings[setting])
+	err = driver.Verify(self, settings[setting])
 	c.identified = err == nil
 	return err
 }
