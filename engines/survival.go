@@ -2,17 +2,16 @@ package engines
 
 import "slices"
 
-// Arbiter is who replaces a primary that is out of reach.
+// Arbiter is who replaces a primary that is out of reach. The zero value is nobody.
 type Arbiter int
 
 // An arbiter of several needs a majority of them.
 const (
-	Nobody Arbiter = iota
-	// Members are those of the primary's own group.
-	Members
-	Monitors
-	// Primaries are those of all shards.
-	Primaries
+	// members are those of the primary's own group.
+	members Arbiter = iota + 1
+	monitors
+	// primaries are those of all shards.
+	primaries
 	// APIServer holds a lock, which a primary must keep renewing.
 	APIServer
 )
@@ -91,11 +90,11 @@ func (t Topology) Expect(pods []Pod) Outlook {
 func (t Topology) voter(inGroup func(Pod) bool) func(Pod) bool {
 	return func(p Pod) bool {
 		switch t.Survival.Arbiter {
-		case Members:
+		case members:
 			return inGroup(p)
-		case Primaries:
+		case primaries:
 			return p.Primary
-		case Monitors:
+		case monitors:
 			return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Name == p.Part && c.Probed && !c.Data })
 		default:
 			return false
