@@ -1,9 +1,13 @@
 // Package kindconfig holds the kind cluster files that are built into the binary.
 package kindconfig
 
-import "embed"
+import (
+	"embed"
+	"io/fs"
+)
 
-// Files holds one NAME.yaml for each value of --kind-config.
-//
 //go:embed *.yaml
-var Files embed.FS
+var files embed.FS
+
+// Files returns one NAME.yaml for each value of --kind-config.
+func Files() fs.FS { return files }

@@ -50,12 +50,12 @@ func FindRuntime(ctx context.Context) Runtime {
 
 // KindConfig reads one of the built-in kind configurations, or else a file.
 func KindConfig(nameOrPath string) (*v1alpha4.Cluster, error) {
-	file, err := kindconfig.Files.Open(nameOrPath + ".yaml")
+	file, err := kindconfig.Files().Open(nameOrPath + ".yaml")
 	if err != nil {
 		file, err = os.Open(nameOrPath)
 	}
 	if err != nil {
-		builtIn, _ := fs.Glob(kindconfig.Files, "*.yaml")
+		builtIn, _ := fs.Glob(kindconfig.Files(), "*.yaml")
 		return nil, fmt.Errorf("%w; give a file, or one of: %s", err, strings.ReplaceAll(strings.Join(builtIn, ", "), ".yaml", ""))
 	}
 	defer file.Close()
