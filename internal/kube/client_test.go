@@ -54,11 +54,11 @@ func TestAnInitContainerCanHoldAPodUp(t *testing.T) {
 		return []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}}}
 	}
 	pod := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: waiting("PodInitializing", "")}}
-	if Holdup(pod) != "" || CannotPull(pod) || Ready(pod) {
+	if Holdup(pod) != "" || cannotPull(pod) || Ready(pod) {
 		t.Error("a pod that is only starting is misjudged")
 	}
 	pod.Status.InitContainerStatuses = waiting("ImagePullBackOff", "no such image")
-	if got := Holdup(pod); got != "ImagePullBackOff: no such image" || !CannotPull(pod) {
+	if got := Holdup(pod); got != "ImagePullBackOff: no such image" || !cannotPull(pod) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -90,7 +90,7 @@ func (c *Client) StartPod(ctx context.Context, namespace string, manifest *corev
 			return err
 		}
 		err = fmt.Errorf("it is %s: %s", pod.Status.Phase, Holdup(pod))
-		if pod.Status.Phase == corev1.PodFailed || CannotPull(pod) {
+		if pod.Status.Phase == corev1.PodFailed || cannotPull(pod) {
 			giveUp(err)
 		}
 		return err
@@ -160,8 +160,8 @@ func Statuses(pod *corev1.Pod) []corev1.ContainerStatus {
 	return append(append([]corev1.ContainerStatus{}, pod.Status.InitContainerStatuses...), pod.Status.ContainerStatuses...)
 }
 
-// CannotPull reports whether kubelet has failed to pull one of a pod's images, and is backing off.
-func CannotPull(pod *corev1.Pod) bool {
+// cannotPull reports whether kubelet has failed to pull one of a pod's images, and is backing off.
+func cannotPull(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(Statuses(pod), func(status corev1.ContainerStatus) bool {
 		waiting := status.State.Waiting
 		return waiting != nil && (waiting.Reason == "ImagePullBackOff" || waiting.Reason == "InvalidImageName")

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -81,7 +80,7 @@ func Unseal(ctx context.Context, client *kube.Client, objects []*unstructured.Un
 	for _, object := range objects {
 		if object.GroupVersionKind().GroupVersion() == appsV1 {
 			_, err := client.Resource(object).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
-			if err != nil && !apierrors.IsNotFound(err) {
+			if ignoreAbsence(err) != nil {
 				return err
 			}
 		}

@@ -3,7 +3,6 @@ package kubeblocks
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -196,9 +195,6 @@ func Versions(offers []Definition, of Definition) []Definition {
 	return slices.CompactFunc(offers, func(a, b Definition) bool { return a.ServiceVersion == b.ServiceVersion })
 }
 
-// ErrNoDefinition is returned if nothing matches a pattern, in any version.
-var ErrNoDefinition = errors.New("no available ComponentDefinition matches")
-
 // Choose returns the offer with the highest service version among those whose name matches
 // pattern and whose version is serviceVersion or starts with its numbers. If pinned has names
 // that match, only those count.
@@ -218,7 +214,7 @@ func Choose(offers []Definition, pattern *regexp.Regexp, pinned []string, servic
 		}
 	}
 	if len(known) == 0 {
-		return Definition{}, fmt.Errorf("%w %s: is the addon installed?", ErrNoDefinition, pattern)
+		return Definition{}, fmt.Errorf("no available ComponentDefinition matches %s: is the addon installed?", pattern)
 	}
 	if len(candidates) == 0 {
 		slices.SortFunc(known, compareVersions)

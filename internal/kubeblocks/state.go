@@ -72,7 +72,7 @@ func (p Pod) DataClaim() string {
 func podState(pod Pod) history.Pod {
 	state := history.Pod{
 		Name: pod.Name, UID: string(pod.UID), Part: pod.Part, Group: pod.Group, Node: pod.Spec.NodeName, IP: pod.Status.PodIP,
-		Phase: string(pod.Status.Phase), Ready: kube.Ready(pod.Pod), Label: pod.Labels[roleLabel],
+		Phase: string(pod.Status.Phase), Ready: kube.Ready(pod.Pod), Label: pod.Role(),
 		Why: kube.Holdup(pod.Pod), Deleting: pod.DeletionTimestamp != nil,
 	}
 	for i, status := range kube.Statuses(pod.Pod) {
@@ -124,7 +124,7 @@ func isWorkload(kind string) bool { return kind == "InstanceSet" || kind == "Rep
 
 func objectState(item *unstructured.Unstructured) history.Object {
 	state := history.Object{
-		Ref: history.Ref{Kind: item.GetKind(), Name: item.GetName()}, Generation: item.GetGeneration(),
+		Ref: Ref(*item), Generation: item.GetGeneration(),
 		Deleting: item.GetDeletionTimestamp() != nil, Finalizers: item.GetFinalizers(),
 	}
 	decoded, err := decode[struct {

@@ -43,7 +43,7 @@ func (p *Plan) Diagnose(ctx context.Context, required []engines.Engine) []Diagno
 		return diagnoseCluster(ctx, p.Existing, required)
 	}
 	var found []Diagnosis
-	if source, _, why, err := ChooseSource(ctx, p.Source); err != nil {
+	if source, _, why, err := chooseSource(ctx, p.Source); err != nil {
 		found = append(found, diagnose(Missing, "%v", err))
 	} else {
 		found = append(found, diagnose(OK, "this machine can run the source %s, chosen %s", source, why))

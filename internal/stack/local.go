@@ -146,8 +146,8 @@ func Down(ctx context.Context) (bool, error) {
 	return existed, record.remove(ctx)
 }
 
-// ChooseSource returns the source of a new local cluster, the engine to run it on, and why.
-func ChooseSource(ctx context.Context, asked string) (source string, runtime cluster.Runtime, why string, err error) {
+// chooseSource returns the source of a new local cluster, the engine to run it on, and why.
+func chooseSource(ctx context.Context, asked string) (source string, runtime cluster.Runtime, why string, err error) {
 	why = "as asked"
 	if asked != Lab {
 		if runtime = cluster.FindRuntime(ctx); runtime != "" {
@@ -177,7 +177,7 @@ func (p *Plan) openLocal(ctx context.Context, log *progress.Log, record *local, 
 	}
 	fresh := record.Source == ""
 	if fresh {
-		source, runtime, why, err := ChooseSource(ctx, p.Source)
+		source, runtime, why, err := chooseSource(ctx, p.Source)
 		if err != nil {
 			return nil, err
 		}

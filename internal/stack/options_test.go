@@ -113,9 +113,9 @@ func TestTheEnvironmentsSourceIsOnlyADefault(t *testing.T) {
 
 func TestAnExplicitSourceNeverFallsBack(t *testing.T) {
 	isolate(t)
-	_, _, _, err := ChooseSource(t.Context(), Published)
+	_, _, _, err := chooseSource(t.Context(), Published)
 	refused(t, err, "needs a Docker or Podman engine")
-	_, _, _, err = ChooseSource(t.Context(), "")
+	_, _, _, err = chooseSource(t.Context(), "")
 	refused(t, err, "because no Docker or Podman engine answers, but it needs")
 }
 
