@@ -133,7 +133,10 @@ func (j *Judge) operatorConditions() []condition {
 	case o.Generation < s.generation:
 		wait("the cluster is at generation %d, not %d", o.Generation, s.generation)
 	}
-	if texts := j.unfinished(); len(texts) > 0 && len(found) == 0 {
+	if len(found) > 0 {
+		return found
+	}
+	if texts := j.unfinished(); len(texts) > 0 {
 		wait("%s", some(texts, "; "))
 	}
 	return found
