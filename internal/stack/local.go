@@ -203,9 +203,6 @@ func (p *Plan) openLocal(ctx context.Context, log *progress.Log, record *local, 
 	}
 	stack, err := p.startLocal(ctx, log, record, supply)
 	if err != nil {
-		if stack != nil {
-			err = errors.Join(err, stack.EndUpgrade())
-		}
 		if fresh {
 			err = errors.Join(err, record.remove(context.WithoutCancel(ctx)))
 		}

@@ -42,7 +42,8 @@ type Stack struct {
 	solitude []func() error
 }
 
-// Open makes the stack ready. With keep, a local cluster outlives Close.
+// Open makes the stack ready. With keep, a local cluster outlives Close. A stack that comes
+// with an error has to be closed too.
 func (p *Plan) Open(ctx context.Context, log *progress.Log, keep bool) (*Stack, error) {
 	record, unlock, err := lockLocal(ctx)
 	if err != nil {
@@ -54,14 +55,10 @@ func (p *Plan) Open(ctx context.Context, log *progress.Log, keep bool) (*Stack, 
 	} else {
 		stack, err = p.openLocal(ctx, log, record, keep)
 	}
-	switch {
-	case err != nil && stack != nil:
-		unlock()
-		return stack, errors.Join(err, stack.EndUpgrade())
-	case err == nil && stack.next != nil && stack.Own():
+	if err == nil && stack.next != nil && stack.Own() {
 		// Another run would install its own versions.
 		stack.solitude = append(stack.solitude, func() error { unlock(); return nil })
-	default:
+	} else {
 		unlock()
 	}
 	return stack, err
@@ -91,7 +88,13 @@ func (s *Stack) Close(ctx context.Context, log *progress.Log) error {
 	return record.remove(ctx)
 }
 
-func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, supply *supply) error {
+// install has the cluster to itself if an upgrade follows. It gives that up if it fails.
+func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, supply *supply) (err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, stack.EndUpgrade())
+		}
+	}()
 	if stack.expect(supply); supply.next != nil {
 		if err := stack.awaitSolitude(ctx, log); err != nil {
 			return err
