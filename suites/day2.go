@@ -8,10 +8,7 @@ import (
 )
 
 // day2 keeps the deletions apart, on clusters that are as small as the topology allows.
-func day2(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
-	if topology == nil {
-		topology = &engine.Topologies[0]
-	}
+func day2(topology engines.Topology) []scenario.Scenario {
 	var restoring []scenario.Step
 	if topology.PostReady {
 		restoring = with("delete-restoring", scenario.Params{Stage: "post-ready"})
@@ -33,17 +30,7 @@ func day2(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenari
 		small.Replicas = max(1, topology.Survival.Writers)
 	}
 	return []scenario.Scenario{
-		{Name: "operations", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(operations)},
-		{Name: "deletion", Engine: engine.Name, Topology: topology.Name, Shape: small, Steps: scenario.Frame(deletion)},
-	}, nil
-}
-
-func upgrade(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
-	if topology == nil {
-		topology = &engine.Topologies[0]
+		{Name: "operations", Steps: scenario.Frame(operations)},
+		{Name: "deletion", Shape: small, Steps: scenario.Frame(deletion)},
 	}
-	return []scenario.Scenario{{Engine: engine.Name, Topology: topology.Name, Steps: plain(
-		"create", "upgrade-operator", "switchover", "scale-out", "scale-in", "restart", "delete",
-		"create", "upgrade-addon", "upgrade-definition", "delete",
-	)}}, nil
 }

@@ -16,10 +16,7 @@ func staleLabel(intermittent bool) *history.Known {
 }
 
 // faults has two scenarios, since those that strike a node or the operator cannot share a cluster.
-func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
-	if topology == nil {
-		topology = &engine.Topologies[0]
-	}
+func faults(topology engines.Topology) []scenario.Scenario {
 	marked := func(applies bool, known *history.Known, steps []scenario.Step) []scenario.Step {
 		for i := range steps {
 			if applies && !topology.Single {
@@ -49,7 +46,7 @@ func faults(engine engines.Engine, topology *engines.Topology) ([]scenario.Scena
 		marked(true, staleLabel(true), plain("node-restart", "node-pause")),
 	)
 	return []scenario.Scenario{
-		{Name: "pods", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(local)},
-		{Name: "cluster-wide", Engine: engine.Name, Topology: topology.Name, Steps: scenario.Frame(wide)},
-	}, nil
+		{Name: "pods", Steps: scenario.Frame(local)},
+		{Name: "cluster-wide", Steps: scenario.Frame(wide)},
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/shakedown/shakedown/engines"
@@ -33,10 +32,10 @@ type Suite struct {
 // All lists the suites, the default first.
 func All() []Suite {
 	return []Suite{
-		{"lifecycle", "Every everyday operation and failover, on one cluster", false, lifecycle},
-		{"faults", "Process, pod, network, disk, node and operator faults", false, faults},
-		{"day2", "Parameters, instances, versions, odd requests, backups and deletion policies", false, day2},
-		{Upgrade, "An upgrade of the operator and then of the addon, under running clusters", false, upgrade},
+		{"lifecycle", "Every everyday operation and failover, on one cluster", false, built(lifecycle)},
+		{"faults", "Process, pod, network, disk, node and operator faults", false, built(faults)},
+		{"day2", "Parameters, instances, versions, odd requests, backups and deletion policies", false, built(day2)},
+		{Upgrade, "An upgrade of the operator and then of the addon, under running clusters", false, built(upgrade)},
 		{"regressions", "Failures that users have reported, each on a cluster of its own", true, filed("regressions")},
 		{"operator-bugs", "Bugs of KubeBlocks 1.0.1 and 1.0.2, which fail on the release that has them", true, filed("operator-bugs")},
 	}
@@ -52,17 +51,6 @@ func Find(name string) (Suite, error) {
 		names = append(names, suite.Name)
 	}
 	return Suite{}, fmt.Errorf("unknown suite %q; choose from: %s", name, strings.Join(names, ", "))
-}
-
-func lifecycle(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
-	if topology == nil {
-		topology = &engine.Topologies[0]
-	}
-	return []scenario.Scenario{{Engine: engine.Name, Topology: topology.Name, Steps: slices.Concat(
-		plain("create", "connect", "volume-expansion", "switchover", "vertical-scaling", "kill-1", "scale-out", "scale-in", "connection-stress"),
-		own(topology.Steps),
-		plain("stop", "start", "delete-pod", "restart", "update-policy", "delete"),
-	)}}, nil
 }
 
 // plain returns steps with their default parameters.
@@ -86,6 +74,21 @@ func own(added []engines.Step) []scenario.Step {
 		list = append(list, scenario.Step{Name: step.Name, Params: scenario.Params{Component: step.Component}})
 	}
 	return list
+}
+
+// built makes a suite of the scenarios that a function returns for a topology: by default, the
+// engine's first.
+func built(build func(engines.Topology) []scenario.Scenario) func(engines.Engine, *engines.Topology) ([]scenario.Scenario, error) {
+	return func(engine engines.Engine, topology *engines.Topology) ([]scenario.Scenario, error) {
+		if topology == nil {
+			topology = &engine.Topologies[0]
+		}
+		scenarios := build(*topology)
+		for i := range scenarios {
+			scenarios[i].Engine, scenarios[i].Topology = engine.Name, topology.Name
+		}
+		return scenarios, nil
+	}
 }
 
 // filed makes a suite of the scenario files in a folder.

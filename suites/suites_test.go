@@ -23,7 +23,7 @@ func stepNames(s scenario.Scenario) []string {
 
 func TestEtcdLifecycleKeepsTheOrderOfTheBashHarness(t *testing.T) {
 	engine, _, _ := engines.Find("etcd", "")
-	scenarios, err := lifecycle(engine, nil)
+	scenarios, err := built(lifecycle)(engine, nil)
 	want := strings.Fields(`create connect volume-expansion switchover vertical-scaling kill-1 scale-out scale-in
 		connection-stress stop start delete-pod restart update-policy delete`)
 	if err != nil || !slices.Equal(stepNames(scenarios[0]), want) {

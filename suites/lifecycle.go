@@ -1,0 +1,16 @@
+package suites
+
+import (
+	"slices"
+
+	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/internal/scenario"
+)
+
+func lifecycle(topology engines.Topology) []scenario.Scenario {
+	return []scenario.Scenario{{Steps: slices.Concat(
+		plain("create", "connect", "volume-expansion", "switchover", "vertical-scaling", "kill-1", "scale-out", "scale-in", "connection-stress"),
+		own(topology.Steps),
+		plain("stop", "start", "delete-pod", "restart", "update-policy", "delete"),
+	)}}
+}
