@@ -2,18 +2,13 @@ package dbclient
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"net"
-	"regexp"
-	"strings"
 
 	"github.com/shakedown/shakedown/dbclient/internal/driver"
 )
-
-const maxErrorBytes = 300
 
 // Access is the way into the servers of one part.
 type Access struct {
@@ -94,36 +89,4 @@ func (c *Client) service() driver.Endpoint {
 		return err
 	}
 	return to
-}
-
-// socketPair matches the part of a network error that holds an ephemeral port.
-var socketPair = regexp.MustCompile(` (tcp|udp)[46]? \S+->\S+:`)
-
-// describe returns a short text that holds no password and is the same whenever the cause is.
-func (c *Client) describe(err error) string {
-	var netErr net.Error
-	text := err.Error()
-	// gRPC passes on a timeout as text alone.
-	if errors.As(err, &netErr) && netErr.Timeout() || strings.Contains(text, context.DeadlineExceeded.Error()) {
-		return "timed out"
-	}
-	text = redact(text, c.target.Sentinel.Password)
-	for _, way := range c.ways {
-		text = redact(text, way.password)
-	}
-	return clip(socketPair.ReplaceAllString(text, ":"), maxErrorBytes)
-}
-
-func redact(text, password string) string {
-	if password == "" {
-		return text
-	}
-	return strings.ReplaceAll(text, password, "***")
-}
-
-func clip(text string, limit int) string {
-	if len(text) > limit {
-		text = text[:limit] + "..."
-	}
-	return strings.Clone(strings.ToValidUTF8(text, "?"))
 }

@@ -28,14 +28,3 @@ func (s *Stack) TakeTurn(ctx context.Context, alone bool, waiting func()) (done 
 	}
 	return turn.Close, err
 }
-
-// KindRuntime returns the program that controls the nodes, or "" if they are not kind's on this machine.
-func (s *Stack) KindRuntime() string {
-	if s.kind == nil {
-		return ""
-	}
-	return string(s.kind.Runtime)
-}
-
-// Own reports whether this is the cluster that Shakedown made.
-func (s *Stack) Own() bool { return s.users != nil }
