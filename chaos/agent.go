@@ -92,7 +92,11 @@ func (a Agent) Hold(ctx context.Context, client *kube.Client, victim Victim, ord
 	return once(func(ctx context.Context) (history.Proof, error) {
 		defer hangUp()
 		defer context.AfterFunc(ctx, hangUp)()
-		if err := errors.Join(keep.Close(), reports.Decode(&report)); err != nil || report.Proof == nil {
+		err := errors.Join(keep.Close(), reports.Decode(&report))
+		if err == nil && report.Proof == nil {
+			err = errors.New("the agent's report has no proof")
+		}
+		if err != nil {
 			return history.Proof{}, fmt.Errorf("end the fault in pod %s: %w", order.Pod, err)
 		}
 		return *report.Proof, nil

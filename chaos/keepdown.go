@@ -54,8 +54,9 @@ func (KeepDown) Prove(victim Victim, now *corev1.Pod) history.Proof {
 
 // Heal lets the pod return. It may be called at any time, and again.
 func (KeepDown) Heal(ctx context.Context, client *kube.Client, victim Victim) error {
-	if err := client.CoreV1().ResourceQuotas(victim.Pod.Namespace).Delete(ctx, quotaName, metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
-		return err
+	err := client.CoreV1().ResourceQuotas(victim.Pod.Namespace).Delete(ctx, quotaName, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("lift the quota of no new pods: %w", err)
 	}
 	return nil
 }

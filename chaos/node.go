@@ -40,11 +40,17 @@ func (n Node) hold(ctx context.Context, do, undo string) (release func() error, 
 	if err := shell.Start(); err != nil {
 		return nil, err
 	}
-	release = func() error { return errors.Join(keep.Close(), shell.Wait()) }
+	release = func() error {
+		if err := errors.Join(keep.Close(), shell.Wait()); err != nil {
+			return fmt.Errorf("restore node %s: %w", n.Name, err)
+		}
+		return nil
+	}
 	defer context.AfterFunc(ctx, func() { _ = done.Close() })()
 	if _, err := io.ReadFull(done, make([]byte, 1)); err != nil {
-		_ = release()
-		return nil, fmt.Errorf("strike node %s: %s", n.Name, bytes.TrimSpace(complaints.Bytes()))
+		// The complaints are complete only once the shell has ended.
+		unreleased := release()
+		return nil, errors.Join(fmt.Errorf("strike node %s: %s", n.Name, bytes.TrimSpace(complaints.Bytes())), unreleased)
 	}
 	return release, nil
 }

@@ -4,6 +4,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -31,7 +32,7 @@ type Client struct {
 // Connect reads the kubeconfig. It makes no request.
 func Connect(address Address) (*Client, error) {
 	if address == (Address{}) {
-		return nil, fmt.Errorf("no kubeconfig or context given")
+		return nil, errors.New("no kubeconfig or context given")
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = address.Kubeconfig
