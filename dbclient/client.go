@@ -1,5 +1,8 @@
 // Package dbclient writes to a database without pause, asks its members for their own view and
 // reads every replica back. It reports what it sees as history events and judges nothing.
+//
+// Importing it silences the process-wide logs of gRPC and go-redis, which would repeat the errors
+// that it records.
 package dbclient
 
 import (

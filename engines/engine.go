@@ -59,7 +59,7 @@ type Topology struct {
 	Tuning    Tuning
 	// Steps are what the lifecycle suite runs besides the steps of every engine.
 	Steps []Step
-	// Faults are the like for the faults suite.
+	// Faults are what it adds to the faults suite.
 	Faults []Step
 }
 

@@ -33,7 +33,7 @@ func everywhere(kind string, fields object) Request {
 	return Request{kind, func(Line) (object, error) { return fields, nil }}
 }
 
-// since09 is the like for one that 0.8 lacks.
+// since09 is a request that 0.8 lacks, and whose fields are the same in every later line.
 func since09(kind, what string, fields object) Request {
 	return Request{kind, func(l Line) (object, error) {
 		if l == Line08 {

@@ -19,7 +19,7 @@ type watcher struct {
 	client *dbclient.Client
 	// stop ends the client's run and waits for its last events. It is nil when none is running.
 	stop func()
-	// direct holds the like for each writer to one member.
+	// direct holds a function that stops each writer to one member.
 	direct []func()
 	closed bool
 }
