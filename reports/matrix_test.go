@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 func TestMatrix(t *testing.T) {
@@ -100,8 +101,10 @@ func TestNoTextBreaksTheFormat(t *testing.T) {
 		case !utf8.ValidString(row) || strings.ContainsFunc(row, unicode.IsControl) || utf8.RuneCountInString(row) > 3000:
 			t.Fatalf("%q is not one printable line of bounded length", row)
 		}
-		if safe := Defuse(text()); stateToken.MatchString(safe) || strings.ContainsFunc(safe, unicode.IsControl) {
+		if safe := safetext.Defuse(text()); stateToken.MatchString(safe) || strings.ContainsFunc(safe, unicode.IsControl) {
 			t.Fatalf("Defuse left %q", safe)
 		}
 	}
 }
+
+var stateToken = regexp.MustCompile(`\[(PASSED|FAILED|SKIPPED|WARNING|END)\]`)

@@ -3,13 +3,12 @@ package reports
 import (
 	"regexp"
 	"strings"
-	"unicode"
+
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 var (
-	escapeSequence = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-	stateToken     = regexp.MustCompile(`\[(PASSED|FAILED|SKIPPED|WARNING|END)\]`)
-	stateWord      = regexp.MustCompile(`PASSED|FAILED|SKIPPED|WARNING`)
+	stateWord = regexp.MustCompile(`PASSED|FAILED|SKIPPED|WARNING`)
 	// Readers know a header by its runs of dashes, or by "Result--".
 	headerDashes = regexp.MustCompile(`(Result-|--)-+`)
 
@@ -21,24 +20,9 @@ var (
 	)
 )
 
-// Defuse makes text safe to print beside the matrix: it has no control characters, line breaks
-// included, and no state token that a script could take for a row's.
-func Defuse(text string) string {
-	return stateToken.ReplaceAllString(printable(text), "($1)")
-}
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return ' '
-		}
-		return r
-	}, escapeSequence.ReplaceAllString(text, ""))
-}
-
 // field makes text safe to print inside the matrix, in at most limit characters.
 func field(text string, limit int) string {
-	text = strings.Join(strings.Fields(unsafeInField.Replace(printable(text))), " ")
+	text = strings.Join(strings.Fields(unsafeInField.Replace(safetext.Printable(text))), " ")
 	return shorten(stateWord.ReplaceAllStringFunc(headerDashes.ReplaceAllString(text, "$1"), strings.ToLower), limit)
 }
 

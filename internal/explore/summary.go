@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/findings"
-	"github.com/shakedown/shakedown/internal/markdown"
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 func (e *Exploration) standing(t *target) string {
@@ -26,7 +26,7 @@ func (e *Exploration) Conclude(groups []*findings.Group) (err error) {
 	page.WriteString("## Exploration\n\n")
 	for _, t := range e.targets {
 		e.Log.Printf("%s", e.standing(t))
-		fmt.Fprintf(&page, "- %s\n", markdown.Escape(e.standing(t)))
+		fmt.Fprintf(&page, "- %s\n", safetext.Markdown(e.standing(t)))
 	}
 	if len(groups) > 0 {
 		page.WriteString("\n| Finding | Times | Bug report |\n|---|--:|---|\n")

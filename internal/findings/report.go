@@ -17,7 +17,7 @@ import (
 
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
-	"github.com/shakedown/shakedown/internal/markdown"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/internal/scenario"
 	"github.com/shakedown/shakedown/reports"
 )
@@ -67,7 +67,7 @@ func (g *Group) report(scenarioFile string) ([]byte, error) {
 	p := page{Group: g, Setting: setting, Expected: expectations[g.Best.Check()], Scenario: scenarioFile, Rows: last(g.Best.Rows, listedRows)}
 	for _, share := range setting.Shares {
 		if share.Dir == filepath.Base(g.Best.Dir) {
-			p.Command = reports.Defuse(shellescape.QuoteCommand(repeating(share.Command)))
+			p.Command = safetext.Defuse(shellescape.QuoteCommand(repeating(share.Command)))
 		}
 	}
 	for _, f := range last(g.Failures, listedRows) {
@@ -78,7 +78,8 @@ func (g *Group) report(scenarioFile string) ([]byte, error) {
 	}
 	var out bytes.Buffer
 	err = template.Must(template.New(ReportName).Funcs(template.FuncMap{
-		"text": func(text any) string { return markdown.Escape(line(fmt.Sprint(text))) }, "line": line, "code": markdown.Block, "join": strings.Join, "count": Count,
+		"text": func(text any) string { return safetext.Markdown(line(fmt.Sprint(text))) },
+		"code": safetext.CodeBlock, "join": strings.Join, "count": Count,
 		"link":    func(path string) string { return (&url.URL{Path: path}).EscapedPath() },
 		"base":    filepath.Base,
 		"seconds": func(v checks.Verdict) string { return fmt.Sprintf("%.1f", v.End.Sub(v.Start).Seconds()) },
@@ -142,7 +143,7 @@ func (g *Group) relative(path string) string {
 }
 
 func line(text string) string {
-	return fmt.Sprintf("%.*s", longestLine, strings.TrimSpace(reports.Defuse(text)))
+	return fmt.Sprintf("%.*s", longestLine, strings.TrimSpace(safetext.Defuse(text)))
 }
 
 func last[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }

@@ -75,7 +75,7 @@ func startEngine(ctx context.Context, system, node string) (int, error) {
 	}
 	alive, died := context.WithCancelCause(ctx)
 	defer died(nil)
-	go func() { died(fmt.Errorf("it ended: %w", daemon.Wait())) }()
+	go func() { died(errors.Join(errors.New("it ended"), daemon.Wait())) }()
 	if err := kube.Await(alive, engineStartup, func(ctx context.Context) error { return run(ctx, dir, "docker", "version") }); err != nil {
 		output, _ := os.ReadFile(log.Name())
 		return 0, fmt.Errorf("start the lab's Docker daemon: %w: %s", err, output[max(0, len(output)-1000):])

@@ -82,7 +82,7 @@ func (r *Run) runAll(ctx context.Context) {
 		}
 	}
 	if err := r.upgrade(ctx, upgrading); err != nil {
-		r.manifest.Problem = err.Error()
+		r.manifest.Problem = Redact(err.Error())
 		return
 	}
 	var group errgroup.Group
@@ -229,8 +229,8 @@ func (r *Run) Blame(job int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
-		r.manifest.Shares[job].Problem = err.Error()
-		r.log.Printf("%s: %v", r.manifest.Shares[job].Dir, err)
+		r.manifest.Shares[job].Problem = Redact(err.Error())
+		r.log.Printf("%s: %s", r.manifest.Shares[job].Dir, r.manifest.Shares[job].Problem)
 	}
 }
 
@@ -244,7 +244,7 @@ func (r *Run) Close(ctx context.Context) (*reports.Report, error) {
 			r.log.Printf("keeping the cluster; its kubeconfig is %s", r.stack.Client.Address.Kubeconfig)
 		}
 		if err := r.stack.Close(context.WithoutCancel(ctx), r.log); err != nil {
-			r.manifest.Problem = err.Error()
+			r.manifest.Problem = Redact(err.Error())
 		}
 	}
 	if err := reports.WriteManifest(r.Dir, r.manifest); err != nil {

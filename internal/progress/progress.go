@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/shakedown/shakedown/reports"
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 // plainInterval is how often a status is printed where it cannot be redrawn.
@@ -74,5 +74,5 @@ func (l *Log) print(text string) {
 
 func (l *Log) line(text string) string {
 	elapsed := int(time.Since(l.started).Seconds())
-	return fmt.Sprintf("%3d:%02d %s%s", elapsed/60, elapsed%60, l.label, reports.Defuse(text))
+	return fmt.Sprintf("%3d:%02d %s%s", elapsed/60, elapsed%60, l.label, safetext.Defuse(text))
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/checks"
-	"github.com/shakedown/shakedown/internal/markdown"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/reports"
 )
 
@@ -94,7 +94,7 @@ func setting(report *reports.Report) string {
 // plain makes recorded text into one short line.
 func plain(text string) string {
 	const limit = 500
-	runes := []rune(strings.Join(strings.Fields(reports.Defuse(text)), " "))
+	runes := []rune(strings.Join(strings.Fields(safetext.Defuse(text)), " "))
 	if len(runes) > limit {
 		return string(runes[:limit]) + "..."
 	}
@@ -102,4 +102,4 @@ func plain(text string) string {
 }
 
 // escaped keeps recorded text from being taken for markup, in a paragraph or a table.
-func escaped(text string) string { return markdown.Escape(plain(text)) }
+func escaped(text string) string { return safetext.Markdown(plain(text)) }

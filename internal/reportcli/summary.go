@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/reports"
 )
 
@@ -95,7 +96,7 @@ func runSummary(run reports.Run) string {
 	}
 	if len(run.Command) > 0 {
 		// An indented block has no fence that its content could close.
-		fmt.Fprintf(&out, "\nTo repeat it:\n\n    %s\n", reports.Defuse(shellescape.QuoteCommand(run.Command)))
+		fmt.Fprintf(&out, "\nTo repeat it:\n\n    %s\n", safetext.Defuse(shellescape.QuoteCommand(run.Command)))
 	}
 	out.WriteString("\n</details>\n")
 	return out.String()

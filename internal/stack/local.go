@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+	"github.com/moby/sys/atomicwriter"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
 	"github.com/shakedown/shakedown/internal/cache"
@@ -92,10 +93,7 @@ func (l *local) save() error {
 	if err := errors.Join(err, os.MkdirAll(l.dir, 0o700)); err != nil {
 		return err
 	}
-	if err := os.WriteFile(l.path()+".new", data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(l.path()+".new", l.path())
+	return atomicwriter.WriteFile(l.path(), data, 0o600)
 }
 
 func (l *local) connect() (*kube.Client, error) {

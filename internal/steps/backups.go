@@ -86,7 +86,10 @@ func restore() step {
 					if err = r.observer.Halt(ctx); err == nil && source.service != "" {
 						err = r.observer.SetMembers(ctx, nil)
 					}
-					if err := cmp.Or(err, r.observe(ctx, from.name)); err != nil {
+					if err == nil {
+						err = r.observe(ctx, from.name)
+					}
+					if err != nil {
 						return acted, err
 					}
 					return db.request(kubeblocks.Restore(from.name))(ctx)

@@ -116,7 +116,7 @@ func (r *Runner) chooseDefinition(ctx context.Context, p *part, first bool) erro
 		return err
 	case p.spec.TLS && chosen.TLS == nil && r.topology.Driver != "":
 		return fmt.Errorf("definition %s cannot use TLS", chosen.Name)
-	case first && version+wish.ServiceVersion == "" && Takes(r.Scenario, upgradeEngineName):
+	case first && version+wish.ServiceVersion == "" && takes(r.Scenario, upgradeEngineName):
 		versions := kubeblocks.Versions(r.offers, chosen)
 		chosen = versions[max(0, len(versions)-2)]
 	}

@@ -141,8 +141,8 @@ func Catalog(own ...engines.Engine) scenario.Catalog {
 	return catalog
 }
 
-// Takes reports whether a scenario has one of the named steps.
-func Takes(s scenario.Scenario, names ...string) bool {
+// takes reports whether a scenario has one of the named steps.
+func takes(s scenario.Scenario, names ...string) bool {
 	return slices.ContainsFunc(s.Steps, func(planned scenario.Step) bool { return slices.Contains(names, planned.Name) })
 }
 

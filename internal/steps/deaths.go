@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/chaos"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/scenario"

@@ -3,8 +3,8 @@ package steps
 import (
 	"context"
 
-	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/chaos"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/scenario"
 )

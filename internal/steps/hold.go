@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/chaos"
 	"github.com/shakedown/shakedown/internal/observer"
 	"github.com/shakedown/shakedown/internal/scenario"
 )

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/chaos"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/scenario"
 )

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/agent"
+	"github.com/shakedown/shakedown/internal/chaos"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/scenario"
 )

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/chaos"
 	"github.com/shakedown/shakedown/internal/kubeblocks"
 	"github.com/shakedown/shakedown/internal/scenario"
 )
@@ -129,7 +129,10 @@ func (r *Runner) take(ctx context.Context, t turn) bool {
 	}
 	if act.undo != nil {
 		undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonLimit)
-		err = cmp.Or(err, act.undo(undoing))
+		if left := act.undo(undoing); left != nil {
+			r.log.Printf("the fault may still be in place: %v", left)
+			err = cmp.Or(err, left)
+		}
 		cancel()
 	}
 	switch {

@@ -36,7 +36,7 @@ type Installed struct {
 }
 
 // Upgrading reports whether a scenario has a stage of an upgrade.
-func Upgrading(s scenario.Scenario) bool { return Takes(s, string(OperatorStage), string(AddonStage)) }
+func Upgrading(s scenario.Scenario) bool { return takes(s, string(OperatorStage), string(AddonStage)) }
 
 func upgradeOperator() step {
 	return step{

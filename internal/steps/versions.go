@@ -16,7 +16,7 @@ const upgradeEngineName = "upgrade-engine"
 
 // NeedsOlderVersions reports whether a scenario may run another version of its database than the newest.
 func NeedsOlderVersions(s scenario.Scenario) bool {
-	return Takes(s, upgradeEngineName) || s.Shape.ServiceVersion != "" || s.Manifest != nil
+	return takes(s, upgradeEngineName) || s.Shape.ServiceVersion != "" || s.Manifest != nil
 }
 
 // newest returns the highest version of a part's definition.
