@@ -10,12 +10,16 @@ SHAKEDOWN ?= bin/shakedown
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 IMAGE ?=
+EXPLORED ?= out/explore
+EXPLORE_FOR ?= 1h
+SHRINK_FOR ?= 30m
+SEED ?= $(shell date -u +%Y%m%d)
 
 comma := ,
 nightly := go run ./internal/nightly -binary '$(SHAKEDOWN)' -out '$(NIGHTS)' -link '$(LINK)'
 source := $(if $(SOURCE),--source $(SOURCE))
 
-.PHONY: nightly nightly-job nightly-cloud-job nightly-merge generate release image publish FORCE
+.PHONY: nightly nightly-job nightly-cloud-job nightly-merge nightly-explore generate release image publish FORCE
 
 nightly: build
 	@$(nightly) -local-servers run --engine $(ENGINES) --parallel $(PARALLEL) $(source) $(ARGS)
@@ -35,6 +39,15 @@ nightly-cloud-job: build
 # Each job is named, not globbed, so that one that left nothing counts as failed.
 nightly-merge: build
 	@$(nightly) merge $(addprefix $(JOBS)/,$(subst $(comma), ,$(ENGINES)))
+
+# Status 1 means findings, which are then shrunk. The night fails whatever comes of that.
+nightly-explore: build
+	@dir='$(EXPLORED)/$(ENGINE)-'$$(date -u +%Y%m%d-%H%M%S); \
+	$(SHAKEDOWN) explore --engine $(ENGINE) --seed $(SEED) --for $(EXPLORE_FOR) --coverage '$(EXPLORED)/coverage.json' --out "$$dir" $(source) $(ARGS); \
+	status=$$?; \
+	if [ -n "$$GITHUB_STEP_SUMMARY" ]; then cat "$$dir/exploration.md" >>"$$GITHUB_STEP_SUMMARY"; fi; \
+	if [ $$status = 1 ]; then $(SHAKEDOWN) shrink "$$dir" --for $(SHRINK_FOR); fi; \
+	exit $$status
 
 generate:
 	go test ./internal/cli ./internal/kubeblocks -run TestGeneratedFiles -update

@@ -17,6 +17,42 @@ jobs:
       target: kind
     secrets: inherit
 
+  explore:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 150
+    strategy:
+      fail-fast: false
+      matrix:
+        engine: [etcd, redis, redis-cluster, postgresql]
+    env:
+      ENGINE: ${{ matrix.engine }}
+      COVERAGE_KEY: coverage-${{ matrix.engine }}.${{ github.run_id }}-${{ github.run_attempt }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-go@v6
+        with:
+          go-version-file: go.mod
+      - uses: actions/cache/restore@v4
+        with:
+          path: out/explore/coverage.json
+          key: ${{ env.COVERAGE_KEY }}
+          restore-keys: coverage-${{ matrix.engine }}.
+      - run: make nightly-explore SOURCE=published
+        timeout-minutes: 135
+      # Tomorrow goes on from tonight's pairs, whatever tonight found.
+      - uses: actions/cache/save@v4
+        if: ${{ !cancelled() }}
+        with:
+          path: out/explore/coverage.json
+          key: ${{ env.COVERAGE_KEY }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: explore-${{ matrix.engine }}
+          path: out/explore
+          overwrite: true
+          retention-days: 30
+
   # A cloud cluster has to pull the image of this very commit.
   image:
     if: vars.CLOUD_IMAGE != ''

@@ -13,8 +13,10 @@ import (
 type rank int
 
 const (
-	// everyday moves change who is a member or who leads. Their pairs are tried first.
-	everyday rank = iota
+	// Everyday moves change who is a member or who leads, and their pairs are tried first. Those that
+	// touch one pod lead those that touch many, since they try several times the pairs in a minute.
+	quickEveryday rank = iota
+	slowEveryday
 	occasional
 	// overlapping moves are faults inside an operation.
 	overlapping
@@ -37,8 +39,8 @@ func (m Model) allMoves() []move {
 		}
 	}
 	var plain scenario.Params
-	add(everyday, plain, "switchover", "scale-out", "scale-in", "shard-scale-out", "shard-scale-in", "instance-offline", "instance-online",
-		"stop", "start", "restart", "kill-1", "delete-pod")
+	add(quickEveryday, plain, "switchover", "scale-out", "scale-in", "instance-offline", "instance-online", "kill-1", "delete-pod")
+	add(slowEveryday, plain, "stop", "start", "restart", "shard-scale-out", "shard-scale-in")
 	add(occasional, plain, "vertical-scaling", "volume-expansion", "sentinel-scale-out", "reconfigure", "expose", "unexpose", "rebuild-instance",
 		"cancel-request", "no-change-request", "missing-pod-request", "backup", "restore",
 		"forced-failover", "sigkill", "oom", "pod-kill", "evict-pod", "delete-pod-twice", "delete-all-pods", "volume-loss", "pod-failure",

@@ -114,8 +114,9 @@ func (p *Planner) triesIn(c Coverage, both pair) int {
 	return c[p.Target()][Label(p.moves[both.first].Step)][Label(p.moves[both.second].Step)]
 }
 
-func (p *Planner) everyday(both pair) bool {
-	return p.moves[both.first].rank == everyday && p.moves[both.second].rank == everyday
+// rank is that of the later of its moves, and at most occasional.
+func (p *Planner) rank(both pair) rank {
+	return min(occasional, max(p.moves[both.first].rank, p.moves[both.second].rank))
 }
 
 // Next returns a schedule of about length steps, besides create and delete.
@@ -151,19 +152,16 @@ func (p *Planner) Next(length int) scenario.Scenario {
 	return s
 }
 
-// price is lowest for the pair that should be tried next: the least tried and, among those, an
-// everyday one.
+// price is lowest for the pair that should be tried next: the least tried and, among those, the
+// first in rank.
 func (p *Planner) price(both pair) int {
-	if p.everyday(both) {
-		return 2 * p.tries[both.first][both.second]
-	}
-	return 2*p.tries[both.first][both.second] + 1
+	return int(occasional+1)*p.tries[both.first][both.second] + int(p.rank(both))
 }
 
 // way returns the shortest way, of at most limit steps, that ends with a wanted move and the
 // cheapest pair within reach. Among equals it ends with the least used move.
 func (p *Planner) way(from position, limit int, wanted func(move) bool) []position {
-	prices := []int{}
+	var prices []int
 	for _, both := range p.pairs {
 		if wanted(p.moves[both.second]) {
 			prices = append(prices, p.price(both))
@@ -213,7 +211,7 @@ func (p *Planner) Tally(c Coverage) (all, common Tally) {
 	for _, both := range p.pairs {
 		tried := min(1, p.triesIn(c, both))
 		all = Tally{all.Tried + tried, all.Possible + 1}
-		if p.everyday(both) {
+		if p.rank(both) < occasional {
 			common = Tally{common.Tried + tried, common.Possible + 1}
 		}
 	}
