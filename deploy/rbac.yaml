@@ -138,6 +138,13 @@ rules:
 - apiGroups:
   - apps.kubeblocks.io
   resources:
+  - servicedescriptors
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - apps.kubeblocks.io
+  resources:
   - components
   verbs:
   - list

@@ -29,7 +29,7 @@ import (
 var (
 	binary   = flag.String("binary", "bin/shakedown", "the program to measure")
 	out      = flag.String("out", "out/detect-"+time.Now().UTC().Format("20060102-150405"), "the folder for the runs; those already in it are not repeated")
-	defects  = flag.String("defects", ".", "a regular expression that selects defects")
+	only     = flag.String("only", ".", "a regular expression that selects runs by name: a defect's, or one such as healthy-5-redis")
 	healthy  = flag.Int("healthy", 20, "how many healthy lifecycle suites to run, on etcd, Redis and PostgreSQL in turn")
 	busy     = flag.Int("busy", 3, "how many of those run beside a busy loop on every core")
 	parallel = flag.Int("parallel", 1, "how many runs share the cluster at once")
@@ -55,7 +55,7 @@ func main() {
 }
 
 func measure(ctx context.Context) (err error) {
-	selected, err := regexp.Compile(*defects)
+	selected, err := regexp.Compile(*only)
 	if err != nil {
 		return err
 	}
@@ -67,10 +67,12 @@ func measure(ctx context.Context) (err error) {
 	}
 	engines := []string{"etcd", "redis", "postgresql"}
 	for i := range *healthy {
-		if engine := engines[i%len(engines)]; i < *busy {
-			loaded = append(loaded, &trial{name: fmt.Sprintf("busy-%d", i+1), engine: engine, busy: true})
-		} else {
-			quiet = append(quiet, &trial{name: fmt.Sprintf("healthy-%d", i+1), engine: engine})
+		t, kind, list := &trial{engine: engines[i%len(engines)], busy: i < *busy}, "healthy", &quiet
+		if t.busy {
+			kind, list = "busy", &loaded
+		}
+		if t.name = fmt.Sprintf("%s-%d-%s", kind, i+1, t.engine); selected.MatchString(t.name) {
+			*list = append(*list, t)
 		}
 	}
 	if !stack.LocalIsUp(ctx) {

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/shakedown/shakedown/internal/fakeapi"
 	"github.com/shakedown/shakedown/internal/kube"
@@ -41,6 +42,8 @@ func act(share steps.Share, log *progress.Log) error {
 		os.Exit(7)
 	case "tell":
 		return fmt.Errorf("seed %d, operator %s, namespace %s", share.Seed, share.Operator.Version, share.Namespace)
+	case "until":
+		return fmt.Errorf("until %d", share.Until.Year())
 	case "upgrade":
 		if share.Upgrades == nil {
 			return errors.New("no upgrade")
@@ -94,6 +97,24 @@ func TestEveryShareAnswersForItself(t *testing.T) {
 	expect(t.Context(), t, run, "exit status 7", "seed 42, operator 1.0.2, namespace shakedown-", "left no history")
 	if left, changes := api.Namespaces(), api.Changes(); len(left) > 0 || len(changes) != 2*len(run.Jobs) {
 		t.Errorf("%q are left after %q", left, changes)
+	}
+}
+
+func TestAnOpenRunTakesMoreJobs(t *testing.T) {
+	api := fakeapi.Start(t, "1.0.2")
+	run := newRun(t, api)
+	if err := run.Open(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	job := Job{Suite: "until", Scenario: scenario.Scenario{Engine: "etcd"}, Until: time.Date(2031, 6, 1, 0, 0, 0, 0, time.UTC)}
+	first, _ := run.Add(t.Context(), job)
+	second, _ := run.Add(t.Context(), job)
+	report, err := run.Close(t.Context())
+	if err != nil || first == second || len(report.Runs) != 2 || len(api.Namespaces()) > 0 {
+		t.Fatalf("%s and %s gave %+v, %v, and left %q", first, second, report, err, api.Namespaces())
+	}
+	if got := report.Runs[1].Steps[0].Reason; !strings.Contains(got, "until 2031") {
+		t.Errorf("the share ended with %q", got)
 	}
 }
 
