@@ -57,7 +57,7 @@ func exploration(t *testing.T, bug faketrial.Bug, targets ...string) (*Explorati
 func TestAFailureChangesNoLaterScheduleAndLosesNoStep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sound, planned := exploration(t, healthy, "etcd/cluster")
-		broken, ran := exploration(t, faketrial.InARow(checks.Stuck, "restart"), "etcd/cluster")
+		broken, ran := exploration(t, faketrial.InARow(checks.Stuck, "scale-in"), "etcd/cluster")
 		sound.Schedules, broken.Schedules = 3, 3
 		if err := errors.Join(sound.Run(t.Context(), time.Hour), broken.Run(t.Context(), time.Hour)); err != nil || len(planned) != 3 {
 			t.Fatalf("%d schedules: %v", len(planned), err)
@@ -72,8 +72,8 @@ func TestAFailureChangesNoLaterScheduleAndLosesNoStep(t *testing.T) {
 			t.Errorf("after %v came %v", whole, rest)
 		}
 		stored, _ := schedule.ReadCoverage(broken.Store)
-		if pairs := stored["etcd/cluster"]; len(pairs["restart"]) > 0 || len(pairs) < 10 {
-			t.Errorf("nothing has run after a restart, and the coverage is %v", pairs)
+		if pairs := stored["etcd/cluster"]; len(pairs["scale-in"]) > 0 || len(pairs) < 10 {
+			t.Errorf("nothing has run after a scale-in, and the coverage is %v", pairs)
 		}
 	})
 }
