@@ -49,7 +49,7 @@ Test Type: 7
 	if diff := cmp.Diff(want, r.matrix(false)); diff != "" {
 		t.Error(diff)
 	}
-	if colored := r.matrix(true); colored == want || escapeSequence.ReplaceAllString(colored, "") != want {
+	if colored := r.matrix(true); colored == want || regexp.MustCompile(`\x1b\[\d*m`).ReplaceAllString(colored, "") != want {
 		t.Errorf("colour must add escape sequences and nothing else:\n%q", colored)
 	}
 }
