@@ -14,7 +14,7 @@ import (
 	"github.com/shakedown/shakedown/internal/steps"
 )
 
-//go:embed regressions/*.yaml operator-bugs/*.yaml
+//go:embed regressions/*.yaml operator-bugs/*.yaml addon-bugs/*.yaml
 var files embed.FS
 
 // Upgrade names the suite that means nothing without a previous version.
@@ -38,6 +38,7 @@ func All() []Suite {
 		{Upgrade, "An upgrade of the operator and then of the addon, under running clusters", false, built(upgrade)},
 		{"regressions", "Failures that users have reported, each on a cluster of its own", true, filed("regressions")},
 		{"operator-bugs", "Bugs of KubeBlocks 1.0.1 and 1.0.2, which fail on the release that has them", true, filed("operator-bugs")},
+		{"addon-bugs", "Bugs that exploration has found in addons, which fail only sometimes", true, filed("addon-bugs")},
 	}
 }
 

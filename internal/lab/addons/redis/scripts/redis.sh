@@ -102,9 +102,17 @@ switchover() {
   cli 127.0.0.1 replicaof "$successor" 6379
 }
 
+# Succeeds if sentinel $1 has no failover under way, and takes another server for the primary.
+moved_on() {
+  local reply
+  reply=$(sentinel "$1" masters) && [[ $reply != *failover_in_progress* && $(field ip <<<"$reply") != "$self" ]]
+}
+
 # Sentinels would look for a removed replica for ever, unless they are reset once it has let go.
+# One that is reset during its failover would go back to the old primary.
 leave() {
   local each
+  for each in $sentinels; do within 15 moved_on "$each"; done
   cli 127.0.0.1 replicaof 127.0.0.1 1
   for each in $sentinels; do sentinel "$each" reset '*'; done
 }
