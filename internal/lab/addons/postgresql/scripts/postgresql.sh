@@ -27,6 +27,8 @@ bootstrap:
     ttl: $ttl
     loop_wait: $loop_wait
     retry_timeout: $retry_timeout
+    # Two members that are promoted from one timeline take the same id, and no rewind mends that.
+    check_timeline: true
     postgresql:
       use_pg_rewind: true
       parameters: {max_wal_size: 128MB, wal_keep_size: 128MB, wal_retrieve_retry_interval: 1s, jit: "off"}
