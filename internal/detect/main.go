@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -61,20 +62,18 @@ func measure(ctx context.Context) (err error) {
 	}
 	var planted, quiet, loaded []*trial
 	for _, defect := range lab.Defects() {
-		if selected.MatchString(defect.Name) {
-			planted = append(planted, &trial{name: defect.Name, engine: cmp.Or(defect.Engine, "etcd"), defect: &defect})
-		}
+		planted = append(planted, &trial{name: defect.Name, engine: cmp.Or(defect.Engine, "etcd"), defect: &defect})
 	}
 	engines := []string{"etcd", "redis", "postgresql"}
 	for i := range *healthy {
-		t, kind, list := &trial{engine: engines[i%len(engines)], busy: i < *busy}, "healthy", &quiet
-		if t.busy {
-			kind, list = "busy", &loaded
-		}
-		if t.name = fmt.Sprintf("%s-%d-%s", kind, i+1, t.engine); selected.MatchString(t.name) {
-			*list = append(*list, t)
+		if engine := engines[i%len(engines)]; i < *busy {
+			loaded = append(loaded, &trial{name: fmt.Sprintf("busy-%d-%s", i+1, engine), engine: engine, busy: true})
+		} else {
+			quiet = append(quiet, &trial{name: fmt.Sprintf("healthy-%d-%s", i+1, engine), engine: engine})
 		}
 	}
+	unwanted := func(t *trial) bool { return !selected.MatchString(t.name) }
+	planted, quiet, loaded = slices.DeleteFunc(planted, unwanted), slices.DeleteFunc(quiet, unwanted), slices.DeleteFunc(loaded, unwanted)
 	if !stack.LocalIsUp(ctx) {
 		defer func() { err = errors.Join(err, shakedown(context.WithoutCancel(ctx), "down").Run()) }()
 		if err := shakedown(ctx, "up", "--source", stack.Lab).Run(); err != nil {
