@@ -35,7 +35,7 @@ var addons = map[string]func() addon{
 		return debianAddon("redis", "7.0", "redis-server=7.0.12", "Redis and twemproxy", "redis-server", "nutcracker")
 	},
 	"postgresql": func() addon {
-		return debianAddon("postgresql", "15", "postgresql=15.17", "PostgreSQL and Patroni", "postgresql-15", "patroni", "python3-kubernetes", "curl")
+		return debianAddon("postgresql", "15", "postgresql=15.17", "PostgreSQL and Patroni", "postgresql-15", "patroni", "python3-kubernetes", "curl", "tini")
 	},
 	"courier": func() addon {
 		return addon{images: newPart("courier-images", "", []string{imageRecipe}, []part{baseSystem()}, func(ctx context.Context, dir string, needed []string) error {

@@ -67,7 +67,8 @@ start() {
   if [ -e "$backup" ]; then unpack_backup && rm "$backup"; fi
   if [ -e /etc/pki/tls/key.pem ]; then install -o postgres -m 600 /etc/pki/tls/*.pem /tmp/tls; fi
   configuration | install -o postgres -m 600 /dev/stdin /tmp/patroni.yaml
-  exec setpriv --reuid postgres --regid postgres --init-groups "${patroni[@]}" /tmp/patroni.yaml
+  # As process 1, Patroni logs from a SIGCHLD handler, and hangs if it was logging already.
+  exec setpriv --reuid postgres --regid postgres --init-groups tini -- "${patroni[@]}" /tmp/patroni.yaml
 }
 
 # The probe runs every second, so it starts no program. A failed one would leave the old label
