@@ -45,13 +45,6 @@ func (r *Report) OneLine() string {
 	return strings.ReplaceAll(strings.Join(records, "##"), " ", "#")
 }
 
-// Refusal prints a failed row for a run that has no report. Scripts that read the matrix
-// through a pipe lose the exit status, and would take silence for success.
-func Refusal(w io.Writer, operation, reason string) {
-	// The caller is already failing, and has nowhere else to say so.
-	_, _ = fmt.Fprintf(w, "%s\n%s\n", Run{}.row(Step{Status: checks.Failed, Operation: operation, Reason: reason}), endOfMatrix)
-}
-
 func (run Run) preamble() []string {
 	var lines []string
 	if run.Scenario != "" {

@@ -54,14 +54,6 @@ Test Type: 7
 	}
 }
 
-func TestRefusal(t *testing.T) {
-	var out strings.Builder
-	Refusal(&out, "Usage", "unknown engine \"x\"")
-	if want := "[FAILED]|[Usage]|[-]|[Description=unknown engine 'x']\n[END]\n"; out.String() != want {
-		t.Errorf("got %q, want %q", out.String(), want)
-	}
-}
-
 func awkwardText(random *rand.Rand) string {
 	pieces := []string{
 		"[", "]", "PASSED", "FAILED", "SKIPPED", "WARNING", "[FAILED]", "[END]", "FAI", "LED", "|", "#", ";", " ", "\t", "\n", "\r", "\u2028", "\u00a0",

@@ -21,7 +21,6 @@ import (
 	"github.com/shakedown/shakedown/internal/launch"
 	"github.com/shakedown/shakedown/internal/progress"
 	"github.com/shakedown/shakedown/internal/reportcli"
-	"github.com/shakedown/shakedown/reports"
 )
 
 // The exit statuses, besides 0.
@@ -98,8 +97,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	if message := launch.Redact(err.Error()); message != "" {
 		_, _ = fmt.Fprintln(stderr, "shakedown:", message)
 		if slices.Contains([]string{"run", "compat", "explore"}, cmd.Name()) {
-			// A consumer that reads only stdout must not take this for a pass.
-			reports.Refusal(stdout, refusedOperation, message)
+			_ = reportcli.Refusal(refusedOperation, message).Matrix(stdout, false)
 		}
 	}
 	return status

@@ -16,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/launch"
+	"github.com/shakedown/shakedown/internal/reportcli"
 	"github.com/shakedown/shakedown/reports"
 	"github.com/shakedown/shakedown/suites"
 )
@@ -160,13 +161,8 @@ func engineOfType(testType string) (string, error) {
 
 // writeOneLine writes the report or, if there is none, a failed row that says why.
 func writeOneLine(report *reports.Report, why error) error {
-	var line string
-	if report != nil {
-		line = report.OneLine()
-	} else {
-		var rows strings.Builder
-		reports.Refusal(&rows, refusedOperation, launch.Redact(why.Error()))
-		line = strings.NewReplacer("\n", "##", " ", "#").Replace(strings.TrimSpace(rows.String()))
+	if report == nil {
+		report = reportcli.Refusal(refusedOperation, launch.Redact(why.Error()))
 	}
-	return os.WriteFile(oneLineFile, []byte(line+"\n"), 0o644)
+	return os.WriteFile(oneLineFile, []byte(report.OneLine()+"\n"), 0o644)
 }

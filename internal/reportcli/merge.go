@@ -28,8 +28,8 @@ func mergeCommand() *cobra.Command {
 			}
 			report, err := merge(args[0], args[1:])
 			if err != nil {
-				reports.Refusal(command.OutOrStdout(), "Merge", err.Error())
-				return exitError{err, statusBroken}
+				unprinted := Refusal("Merge", err.Error()).Matrix(command.OutOrStdout(), false)
+				return exitError{errors.Join(err, unprinted), statusBroken}
 			}
 			if err := report.Matrix(command.OutOrStdout(), false); err != nil {
 				return exitError{err, statusBroken}
