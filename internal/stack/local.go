@@ -225,6 +225,11 @@ func (p *Plan) startLocal(ctx context.Context, log *progress.Log, record *local,
 	if err != nil {
 		return nil, err
 	}
+	if !record.Ready {
+		if err := cluster.ReserveProxyCPU(ctx, client); err != nil {
+			return nil, fmt.Errorf("configure kube-proxy: %w", err)
+		}
+	}
 	stack := &Stack{Client: client, Source: record.Source, kind: &kind, users: record.users()}
 	return stack, p.install(ctx, log, stack, supply)
 }
