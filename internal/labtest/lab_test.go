@@ -18,19 +18,25 @@ import (
 	"github.com/shakedown/shakedown/reports"
 )
 
+// withoutBackups lets the operator fit on one node with two cores.
+const withoutBackups = "dataProtection.enabled=false"
+
 func TestLab(t *testing.T) {
 	start(t, "down").expect(t, 0)
 	before := footprint(t)
-	lines := strings.Fields(start(t, "up", "--source", "lab", "--kind-config", "one-node").expect(t, 0))
+	lines := strings.Fields(start(t, "up", "--source", "lab", "--kind-config", "one-node", "--operator-set", withoutBackups).expect(t, 0))
 	client, err := kube.Connect(kube.Address{Kubeconfig: lines[len(lines)-1]})
 	must(t, err)
 	if slices.Equal(footprint(t), before) {
 		t.Error("the footprint does not show a running lab")
 	}
 
-	t.Run("kube-proxy can read its own rules", func(t *testing.T) {
+	t.Run("kube-proxy has a share of the CPU, and can read its own rules", func(t *testing.T) {
 		pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(t.Context(), metav1.ListOptions{LabelSelector: "k8s-app=kube-proxy"})
 		must(t, err)
+		if pods.Items[0].Spec.Containers[0].Resources.Requests.Cpu().IsZero() {
+			t.Error("it requests no CPU")
+		}
 		proxy := kube.Container{Namespace: metav1.NamespaceSystem, Pod: pods.Items[0].Name, Name: "kube-proxy"}
 		rules, err := client.Exec(t.Context(), proxy, "/usr/sbin/nft", "--json", "list", "map", "ip", "kube-proxy", "service-ips")
 		if err != nil || !strings.Contains(rules, `"tcp"`) {

@@ -81,10 +81,9 @@ func testPublished(t *testing.T, client *kube.Client) {
 	startRun(t, existing...).expect(t, 3)
 
 	// The addon's definitions are named after its timers, and must differ from the lab's own.
-	// The lab has no image of the backup controller.
 	run := startRun(t, append(existing, "--source", "published", "--allow-install", "--chart-repository", address,
 		"--operator-crds", address+"/crds.yaml", "--snapshot-crds", address+"/snapshots.yaml", "--addon-set", "timers=published",
-		"--operator-set", "dataProtection.enabled=false")...)
+		"--operator-set", withoutBackups)...)
 	run.expect(t, 0)
 	report := run.report(t)
 	if report.Source != "published" || report.OperatorVersion != stack.DefaultVersion || len(report.Charts) != 2 {
