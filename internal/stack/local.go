@@ -225,11 +225,6 @@ func (p *Plan) startLocal(ctx context.Context, log *progress.Log, record *local,
 	if err != nil {
 		return nil, err
 	}
-	if !record.Ready {
-		if err := cluster.ReserveProxyCPU(ctx, client); err != nil {
-			return nil, fmt.Errorf("configure kube-proxy: %w", err)
-		}
-	}
 	stack := &Stack{Client: client, Source: record.Source, kind: &kind, users: record.users()}
 	return stack, p.install(ctx, log, stack, supply)
 }
@@ -246,18 +241,26 @@ func (p *Plan) createKind(ctx context.Context, record *local, kind cluster.Kind,
 		mounts := &p.kindConfig.Nodes[i].ExtraMounts
 		*mounts = append(*mounts, v1alpha4.Mount{HostPath: shared, ContainerPath: provisioner.SharedFolder})
 	}
-	if build == nil {
-		return kind.Create(ctx, p.kindConfig, p.NodeImage, record.kubeconfig())
+	nodeImage := p.NodeImage
+	if build != nil {
+		// The lab names its own image in the configuration.
+		nodeImage = ""
+		if err := build.Start(ctx, p.kindConfig); err != nil {
+			return err
+		}
 	}
-	if err := build.Start(ctx, p.kindConfig); err != nil {
-		return err
-	}
-	if err := kind.Create(ctx, p.kindConfig, "", record.kubeconfig()); err != nil {
+	if err := kind.Create(ctx, p.kindConfig, nodeImage, record.kubeconfig()); err != nil {
 		return err
 	}
 	client, err := record.connect()
 	if err != nil {
 		return err
+	}
+	if err := cluster.ReserveProxyCPU(ctx, client); err != nil {
+		return fmt.Errorf("configure kube-proxy: %w", err)
+	}
+	if build == nil {
+		return nil
 	}
 	nodes, err := kind.Nodes()
 	if err != nil {
