@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
 var catalog = Catalog{
@@ -165,8 +166,8 @@ func TestMistakesAreRefusedWithTheirLine(t *testing.T) {
 		etcd + "steps: [{repeat: 1000, steps: [stop: {repeat: 1000}]}]":      `s.yaml:2: more than the limit of 1000 steps`,
 		etcd + "steps: &s [{steps: *s}]":                                     `limit of 32 levels`,
 		etcd + "steps: " + strings.Repeat("[", 40) + strings.Repeat("]", 40): `limit of 32 levels`,
-		bomb:                            `limit of 100000 values`,
-		strings.Repeat("#", maxBytes+1): `limit of 1 MiB`,
+		bomb:                                     `limit of 100000 values`,
+		strings.Repeat("#", yamlfile.MaxBytes+1): `limit of 1 MiB`,
 	}
 	for _, samples := range []map[string]string{mistakes, beyondSchema} {
 		for text, want := range samples {

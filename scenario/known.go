@@ -9,6 +9,7 @@ import (
 
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
 // KnownFailures is a list of failures that are expected. The zero value is an empty list.
@@ -28,7 +29,7 @@ type knownEntry struct {
 // LoadKnown reads a file of known failures. suites lists all that an entry may name, as SUITE and
 // as SUITE/SCENARIO.
 func LoadKnown(path string, c Catalog, suites []string) (KnownFailures, error) {
-	data, err := readLimited(path)
+	data, err := yamlfile.ReadFile(path)
 	if err != nil {
 		return KnownFailures{}, fmt.Errorf("reading the known failures: %w", err)
 	}
@@ -38,16 +39,16 @@ func LoadKnown(path string, c Catalog, suites []string) (KnownFailures, error) {
 // ParseKnown reads the content of a file of known failures. The file's name starts each message.
 func ParseKnown(name string, data []byte, c Catalog, suites []string) (KnownFailures, error) {
 	k := KnownFailures{catalog: c}
-	root, err := document(data)
+	root, err := yamlfile.Document(data)
 	if err == nil && root != nil {
 		err = eachKnown(root, func(n *yaml.Node) error {
 			var d doubts
 			entry, err := readEntry(n, c, suites, &d)
 			for _, warning := range d.warnings {
-				k.Warnings = append(k.Warnings, inFile(name, warning).Error())
+				k.Warnings = append(k.Warnings, yamlfile.InFile(name, warning).Error())
 			}
 			if d.hopeless {
-				k.Warnings = append(k.Warnings, inFile(name, refuse(n, "this known failure can match nothing, and is left out")).Error())
+				k.Warnings = append(k.Warnings, yamlfile.InFile(name, yamlfile.Refuse(n, "this known failure can match nothing, and is left out")).Error())
 			} else {
 				k.entries = append(k.entries, entry)
 			}
@@ -55,14 +56,14 @@ func ParseKnown(name string, data []byte, c Catalog, suites []string) (KnownFail
 		})
 	}
 	if err != nil {
-		return KnownFailures{}, inFile(name, err)
+		return KnownFailures{}, yamlfile.InFile(name, err)
 	}
 	return k, nil
 }
 
 func eachKnown(list *yaml.Node, read func(*yaml.Node) error) error {
 	if list.Kind != yaml.SequenceNode {
-		return refuse(list, "known failures must be a list, each starting with a dash, not %s", describe(list))
+		return yamlfile.Refuse(list, "known failures must be a list, each starting with a dash, not %s", yamlfile.Describe(list))
 	}
 	for _, n := range list.Content {
 		if err := read(n); err != nil {
@@ -79,35 +80,35 @@ func readEntry(n *yaml.Node, c Catalog, suites []string, d *doubts) (e knownEntr
 		suiteNames = appendNew(suiteNames, suite)
 	}
 	if err := readKnown(n, &e.known, append(entryFields(&e.known, c, d),
-		optional("engine", "", d.fatal(choice(&e.engine, c.engines))),
-		optional("topology", "", d.fatal(choice(&e.topology, func() []string { return c.topologies(e.engine) }))),
-		optional("suite", "", d.fatal(choice(&e.suite, fixed(suiteNames...)))),
-		optional("scenario", "", text(&e.scenario, maxName)),
+		yamlfile.Optional("engine", "", d.fatal(yamlfile.Choice(&e.engine, c.engines))),
+		yamlfile.Optional("topology", "", d.fatal(yamlfile.Choice(&e.topology, func() []string { return c.topologies(e.engine) }))),
+		yamlfile.Optional("suite", "", d.fatal(yamlfile.Choice(&e.suite, yamlfile.Fixed(suiteNames...)))),
+		yamlfile.Optional("scenario", "", yamlfile.Text(&e.scenario, maxName)),
 	)); err != nil {
 		return e, err
 	}
 	// A suite that lists no scenarios takes their names from the user's files, or has none.
 	named := slices.ContainsFunc(suites, func(selector string) bool { return strings.HasPrefix(selector, e.suite+"/") })
 	if named && e.scenario != "" && !slices.Contains(suites, e.suite+"/"+CanonicalName(e.scenario)) {
-		d.giveUp(refuse(n, "suite %s has no scenario %q", e.suite, e.scenario))
+		d.giveUp(yamlfile.Refuse(n, "suite %s has no scenario %q", e.suite, e.scenario))
 	}
 	if slices.Equal(e.known.Checks, []string{string(checks.Inconclusive)}) {
-		d.giveUp(refuse(n, "a step that is only %s is never a known failure", checks.Inconclusive))
+		d.giveUp(yamlfile.Refuse(n, "a step that is only %s is never a known failure", checks.Inconclusive))
 	}
 	return e, nil
 }
 
 // readKnown reads an entry of a list into k, and refuses one that would excuse every failure.
-func readKnown(n *yaml.Node, k *history.Known, fields []field) error {
-	if err := readFields(n, "a known failure", fields); err != nil {
+func readKnown(n *yaml.Node, k *history.Known, fields []yamlfile.Field) error {
+	if err := yamlfile.ReadFields(n, "a known failure", fields); err != nil {
 		return err
 	}
-	given, _ := pairs(n, "")
-	narrows := func(p pair) bool {
-		return indexFold([]string{"step", "checks"}, p.key.Value) >= 0 && (p.value.Kind == yaml.ScalarNode || len(p.value.Content) > 0)
+	given, _ := yamlfile.Pairs(n, "")
+	narrows := func(p yamlfile.Pair) bool {
+		return yamlfile.IndexFold([]string{"step", "checks"}, p.Key.Value) >= 0 && (p.Value.Kind == yaml.ScalarNode || len(p.Value.Content) > 0)
 	}
 	if k.Message == "" && !slices.ContainsFunc(given, narrows) {
-		return refuse(n, `a known failure needs "step", "checks" or "message", or it would excuse every failure`)
+		return yamlfile.Refuse(n, `a known failure needs "step", "checks" or "message", or it would excuse every failure`)
 	}
 	return nil
 }
@@ -141,7 +142,7 @@ func (d *doubts) giveUp(why error) { d.warnings, d.hopeless = append(d.warnings,
 
 // tolerates reports whether a choice's error is only an unknown name, and notes it if so.
 func (d *doubts) tolerates(n *yaml.Node, err error) bool {
-	if d == nil || n.Kind != yaml.ScalarNode || isNull(n) {
+	if d == nil || n.Kind != yaml.ScalarNode || yamlfile.IsNull(n) {
 		return false
 	}
 	d.warnings = append(d.warnings, err)
@@ -149,9 +150,9 @@ func (d *doubts) tolerates(n *yaml.Node, err error) bool {
 }
 
 // fatal wraps a choice in which an unknown name leaves the entry with nothing to match.
-func (d *doubts) fatal(v value) value {
-	read := v.read
-	v.read = func(n *yaml.Node, name string) error {
+func (d *doubts) fatal(v yamlfile.Value) yamlfile.Value {
+	read := v.Read
+	v.Read = func(n *yaml.Node, name string) error {
 		err := read(n, name)
 		if err != nil && d.tolerates(n, err) {
 			d.hopeless = true

@@ -8,49 +8,50 @@ import (
 
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
 const maxSummary = 200
 
 // knownFields are those of a step's mark, and of an entry in a list.
-func knownFields(k *history.Known, d *doubts) []field {
+func knownFields(k *history.Known, d *doubts) []yamlfile.Field {
 	var checkNames []string
 	for _, check := range checks.Names() {
 		checkNames = append(checkNames, string(check))
 	}
-	return []field{
-		required("link", "Where the failure is tracked.", formed(&k.Link, linkForm)),
-		optional("summary", "What goes wrong, in a few words.", text(&k.Summary, maxSummary)),
-		optional("chart", "The addon's chart, with or without a version or a range. The default is any.",
-			parsed(&k.Chart, `a chart's name, with or without versions, such as "redis", "redis 1.0.2" or "redis <1.1"`, func(s string) bool {
+	return []yamlfile.Field{
+		yamlfile.Required("link", "Where the failure is tracked.", yamlfile.Formed(&k.Link, yamlfile.LinkForm)),
+		yamlfile.Optional("summary", "What goes wrong, in a few words.", yamlfile.Text(&k.Summary, maxSummary)),
+		yamlfile.Optional("chart", "The addon's chart, with or without a version or a range. The default is any.",
+			yamlfile.Parsed(&k.Chart, `a chart's name, with or without versions, such as "redis", "redis 1.0.2" or "redis <1.1"`, func(s string) bool {
 				name, versions := splitChart(s)
-				return objectForm.pattern.MatchString(name) && (versions == "" || isRange(versions))
+				return yamlfile.ObjectForm.Pattern.MatchString(name) && (versions == "" || isRange(versions))
 			})),
-		optional("operator", "The operator's version, or a range. The default is any.",
-			parsed(&k.Operator, `a version or a range, such as 1.0.2 or ">=1.0.0 <1.0.3"`, isRange)),
-		optional("checks", "The checks that are expected to fail. The default is any.", nameList(&k.Checks, "check", checkNames, d)),
-		optional("message", "A regular expression that the finding's message has to match.",
-			parsed(&k.Message, "a regular expression", func(s string) bool {
+		yamlfile.Optional("operator", "The operator's version, or a range. The default is any.",
+			yamlfile.Parsed(&k.Operator, `a version or a range, such as 1.0.2 or ">=1.0.0 <1.0.3"`, isRange)),
+		yamlfile.Optional("checks", "The checks that are expected to fail. The default is any.", nameList(&k.Checks, "check", checkNames, d)),
+		yamlfile.Optional("message", "A regular expression that the finding's message has to match.",
+			yamlfile.Parsed(&k.Message, "a regular expression", func(s string) bool {
 				_, err := regexp.Compile(s)
 				return err == nil
 			})),
-		optional("intermittent", "The step fails only sometimes, so a pass does not mean that it is fixed.", boolean(&k.Intermittent)),
+		yamlfile.Optional("intermittent", "The step fails only sometimes, so a pass does not mean that it is fixed.", yamlfile.Boolean(&k.Intermittent)),
 	}
 }
 
-func entryFields(k *history.Known, c Catalog, d *doubts) []field {
-	return append(knownFields(k, d), optional("step", "The step, or a list of steps. The default is any.", nameList(&k.Steps, "step", c.steps(), d)))
+func entryFields(k *history.Known, c Catalog, d *doubts) []yamlfile.Field {
+	return append(knownFields(k, d), yamlfile.Optional("step", "The step, or a list of steps. The default is any.", nameList(&k.Steps, "step", c.steps(), d)))
 }
 
 // knownFailure is a mapping whose presence matters.
-func knownFailure(to **history.Known) value {
+func knownFailure(to **history.Known) yamlfile.Value {
 	known := *to
 	if known == nil {
 		known = &history.Known{}
 	}
-	v := mapping(knownFields(known, nil))
-	read := v.read
-	v.read = func(n *yaml.Node, name string) error {
+	v := yamlfile.Mapping(knownFields(known, nil))
+	read := v.Read
+	v.Read = func(n *yaml.Node, name string) error {
 		*to = known
 		return read(n, name)
 	}
@@ -58,9 +59,9 @@ func knownFailure(to **history.Known) value {
 }
 
 // knownList is a scenario's own list. Built-in entries are not written, since every run brings its own.
-func knownList(to *[]history.Known, c Catalog) value {
-	return value{
-		read: func(list *yaml.Node, _ string) error {
+func knownList(to *[]history.Known, c Catalog) yamlfile.Value {
+	return yamlfile.Value{
+		Read: func(list *yaml.Node, _ string) error {
 			return eachKnown(list, func(n *yaml.Node) error {
 				var k history.Known
 				err := readKnown(n, &k, entryFields(&k, c, nil))
@@ -68,11 +69,11 @@ func knownList(to *[]history.Known, c Catalog) value {
 				return err
 			})
 		},
-		write: func() *yaml.Node {
+		Write: func() *yaml.Node {
 			list := &yaml.Node{Kind: yaml.SequenceNode}
 			for _, k := range *to {
 				if !k.BuiltIn {
-					list.Content = append(list.Content, writeFields(entryFields(&k, c, nil), 0))
+					list.Content = append(list.Content, yamlfile.WriteFields(entryFields(&k, c, nil), 0))
 				}
 			}
 			if len(list.Content) == 0 {
@@ -80,37 +81,30 @@ func knownList(to *[]history.Known, c Catalog) value {
 			}
 			return list
 		},
-		schema: func(d definitions) *schema {
+		Schema: func(d yamlfile.Definitions) *yamlfile.Schema {
 			// The shared definition of "step" is that of the budget, so this one is written in place.
 			fields := entryFields(&history.Known{}, c, nil)
-			step := &fields[slices.IndexFunc(fields, func(f field) bool { return f.name == "step" })]
-			steps := step.schema(d)
-			steps.Description, step.schema = step.help, nil
-			entry := d.object(fields)
-			entry.Properties[step.name], entry.PatternProperties[anyCase(step.name)] = steps, steps
-			return &schema{Type: []string{"array"}, Items: entry}
+			step := &fields[slices.IndexFunc(fields, func(f yamlfile.Field) bool { return f.Name == "step" })]
+			steps := step.Schema(d)
+			steps.Description, step.Schema = step.Help, nil
+			entry := d.Object(fields)
+			entry.Properties[step.Name], entry.PatternProperties[yamlfile.AnyCase(step.Name)] = steps, steps
+			return &yamlfile.Schema{Type: []string{"array"}, Items: entry}
 		},
 	}
 }
 
-// parsed is text that valid has to accept, and whose form a schema cannot describe.
-func parsed(to *string, want string, valid func(string) bool) value {
-	return scalar(want, schema{Type: []string{"string", "number"}},
-		func(s string) bool { *to = s; return valid(s) },
-		func() *yaml.Node { return textNode(*to) })
-}
-
 // nameList is one name or a list of them. It leaves out the unknown names that d tolerates.
-func nameList(to *[]string, noun string, names []string, d *doubts) value {
-	return value{
-		read: func(n *yaml.Node, _ string) error {
+func nameList(to *[]string, noun string, names []string, d *doubts) yamlfile.Value {
+	return yamlfile.Value{
+		Read: func(n *yaml.Node, _ string) error {
 			items := []*yaml.Node{n}
 			if n.Kind == yaml.SequenceNode {
 				items = n.Content
 			}
 			for _, item := range items {
 				var name string
-				if err := choice(&name, fixed(names...)).read(item, noun); err == nil {
+				if err := yamlfile.Choice(&name, yamlfile.Fixed(names...)).Read(item, noun); err == nil {
 					*to = append(*to, name)
 				} else if !d.tolerates(item, err) {
 					return err
@@ -122,18 +116,18 @@ func nameList(to *[]string, noun string, names []string, d *doubts) value {
 			}
 			return nil
 		},
-		write: func() *yaml.Node {
+		Write: func() *yaml.Node {
 			if len(*to) == 0 {
 				return nil
 			}
 			list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 			for _, name := range *to {
-				list.Content = append(list.Content, textNode(name))
+				list.Content = append(list.Content, yamlfile.TextNode(name))
 			}
 			return list
 		},
-		schema: func(definitions) *schema {
-			return &schema{AnyOf: []*schema{oneOf(names), {Type: []string{"array"}, Items: oneOf(names)}}}
+		Schema: func(yamlfile.Definitions) *yamlfile.Schema {
+			return &yamlfile.Schema{AnyOf: []*yamlfile.Schema{yamlfile.OneOf(names), {Type: []string{"array"}, Items: yamlfile.OneOf(names)}}}
 		},
 	}
 }

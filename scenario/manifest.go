@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
 // Manifest is a user's own Cluster, less all that a server has added.
@@ -37,19 +39,19 @@ type ManifestReader func([]*unstructured.Unstructured) (*Manifest, error)
 
 // LoadManifest reads a file that holds a user's own Cluster.
 func LoadManifest(path string, read ManifestReader) (*Manifest, error) {
-	data, err := readLimited(path)
+	data, err := yamlfile.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the cluster file: %w", err)
 	}
 	manifest, err := parseManifest(data, read)
 	if err != nil {
-		return nil, inFile(path, err)
+		return nil, yamlfile.InFile(path, err)
 	}
 	return manifest, nil
 }
 
 func parseManifest(data []byte, read ManifestReader) (*Manifest, error) {
-	all, err := documents(data)
+	all, err := yamlfile.Documents(data)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +76,7 @@ func parseManifest(data []byte, read ManifestReader) (*Manifest, error) {
 // objectOf reads a document as kubectl would. Its errors quote no value, since that may be a Secret's.
 func objectOf(n *yaml.Node) (*unstructured.Unstructured, error) {
 	if n.Kind != yaml.MappingNode {
-		return nil, refuse(n, "this is not a Kubernetes object; remove any text around the YAML")
+		return nil, yamlfile.Refuse(n, "this is not a Kubernetes object; remove any text around the YAML")
 	}
 	if err := checkExponents(n, false); err != nil {
 		return nil, err
@@ -82,7 +84,7 @@ func objectOf(n *yaml.Node) (*unstructured.Unstructured, error) {
 	item := &unstructured.Unstructured{}
 	text, err := yaml.Marshal(n)
 	if err != nil || kubeyaml.UnmarshalStrict(text, &item.Object) != nil {
-		return nil, refuse(n, `this document has a key twice, or one that is not text; is a "---" missing between two objects?`)
+		return nil, yamlfile.Refuse(n, `this document has a key twice, or one that is not text; is a "---" missing between two objects?`)
 	}
 	return item, nil
 }
@@ -92,7 +94,7 @@ var hugeExponent = regexp.MustCompile(`[eE][-+]?0*[1-9]\d\d`)
 // checkExponents refuses a size such as 1e-99999999, which Kubernetes' parser takes hours to round.
 func checkExponents(n *yaml.Node, inResources bool) error {
 	if inResources && n.Kind == yaml.ScalarNode && hugeExponent.MatchString(n.Value) {
-		return refuse(n, "%s is not a size such as 500m or 1Gi", describe(n))
+		return yamlfile.Refuse(n, "%s is not a size such as 500m or 1Gi", yamlfile.Describe(n))
 	}
 	for i, child := range n.Content {
 		isValue := n.Kind == yaml.MappingNode && i%2 == 1

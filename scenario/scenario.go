@@ -1,11 +1,7 @@
 // Package scenario holds lists of steps, and reads them from the files that users write.
 package scenario
 
-import (
-	"time"
-
-	"github.com/shakedown/shakedown/history"
-)
+import "github.com/shakedown/shakedown/history"
 
 // Scenario is a cluster's shape and the steps to take it through. Names in it are canonical.
 type Scenario struct {
@@ -33,45 +29,6 @@ type Shape struct {
 	// CPU, Memory and Storage are Kubernetes quantities.
 	CPU, Memory, Storage string
 	StorageClass         string
-}
-
-// Step is one step with its parameters.
-type Step struct {
-	Name   string
-	Params Params
-	// Budgets replace the scenario's in this step; a zero field replaces nothing.
-	Budgets history.Budgets
-	Known   *history.Known
-}
-
-// Params are the parameters that steps take. A zero field takes the step's default.
-type Params struct {
-	// Component is the component or sharding to act on: by default, the one with the data.
-	Component string
-	// Target is "primary", "replica", "minority" or "all". Shard counts from 1, in the order of names.
-	Target string
-	Shard  int
-	// By is how many replicas or shards to add or remove.
-	By int
-	// CPU, Memory and Storage are Kubernetes quantities.
-	CPU, Memory, Storage string
-	// Policy is the termination policy "Delete" or "WipeOut".
-	Policy      string
-	Connections int
-	Duration    time.Duration
-	// During names the operation that a fault interrupts.
-	During string
-	// From is "peers", "api" or "both", and Direction "in", "out" or "both".
-	From, Direction string
-	Percent, Kbps   int
-	Latency         time.Duration
-	// Volumes is the retention policy "Retain" or "Delete".
-	Volumes string
-	// Parameter is "dynamic" or "static", and Stage "prepare-data" or "post-ready".
-	Parameter, Stage string
-	// Method is one of the addon's backup methods.
-	Method    string
-	StopEarly bool
 }
 
 // Catalog is what a scenario may name.

@@ -5,11 +5,14 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
 const (
 	firstStep = "create"
 	lastStep  = "delete"
+	maxSteps  = 1000
 )
 
 // Frame returns steps with create first and delete last, adding whichever is missing.
@@ -37,9 +40,9 @@ type placed struct {
 	at *yaml.Node
 }
 
-func (g stepGrammar) list(to *[]Step) value {
-	return value{
-		read: func(n *yaml.Node, _ string) error {
+func (g stepGrammar) list(to *[]Step) yamlfile.Value {
+	return yamlfile.Value{
+		Read: func(n *yaml.Node, _ string) error {
 			steps, err := g.readList(n)
 			if err != nil {
 				return err
@@ -47,9 +50,9 @@ func (g stepGrammar) list(to *[]Step) value {
 			for i, step := range steps {
 				switch follows := i > 0 && steps[i-1].Name == lastStep; {
 				case step.Name == firstStep && i > 0 && !follows:
-					return refuse(step.at, "%s can only be the first step, or follow %s", firstStep, lastStep)
+					return yamlfile.Refuse(step.at, "%s can only be the first step, or follow %s", firstStep, lastStep)
 				case step.Name != firstStep && follows:
-					return refuse(steps[i-1].at, "%s can only be the last step, or come before %s", lastStep, firstStep)
+					return yamlfile.Refuse(steps[i-1].at, "%s can only be the last step, or come before %s", lastStep, firstStep)
 				}
 				*to = append(*to, step.Step)
 			}
@@ -58,21 +61,21 @@ func (g stepGrammar) list(to *[]Step) value {
 			}
 			return nil
 		},
-		write:  func() *yaml.Node { return writeSteps(*to) },
-		schema: g.schema,
+		Write:  func() *yaml.Node { return writeSteps(*to) },
+		Schema: g.schema,
 	}
 }
 
 func tooManySteps(n *yaml.Node) error {
-	return refuse(n, "more than the limit of %d steps, counting repeats, create and delete", maxSteps)
+	return yamlfile.Refuse(n, "more than the limit of %d steps, counting repeats, create and delete", maxSteps)
 }
 
 func (g stepGrammar) readList(n *yaml.Node) ([]placed, error) {
 	if n.Kind != yaml.SequenceNode {
-		return nil, refuse(n, "steps must be a list such as [stop, start], not %s", describe(n))
+		return nil, yamlfile.Refuse(n, "steps must be a list such as [stop, start], not %s", yamlfile.Describe(n))
 	}
 	if len(n.Content) == 0 {
-		return nil, refuse(n, "steps must have at least one step; %s", choices(g.catalog.steps()))
+		return nil, yamlfile.Refuse(n, "steps must have at least one step; %s", yamlfile.Choices(g.catalog.steps()))
 	}
 	var all []placed
 	for _, item := range n.Content {
@@ -91,61 +94,61 @@ func (g stepGrammar) readList(n *yaml.Node) ([]placed, error) {
 // readItem reads a step's name, a step with its settings, or a group.
 func (g stepGrammar) readItem(n *yaml.Node) (steps []placed, repeat int, err error) {
 	repeat = 1
-	entry := pair{key: n}
+	entry := yamlfile.Pair{Key: n}
 	if n.Kind == yaml.MappingNode {
-		entries, err := pairs(n, "a step")
+		entries, err := yamlfile.Pairs(n, "a step")
 		if err != nil {
 			return nil, 0, err
 		}
 		names := g.catalog.steps()
-		named := slices.IndexFunc(entries, func(p pair) bool { return indexFold(names, p.key.Value) >= 0 })
-		grouped := slices.ContainsFunc(entries, func(p pair) bool { return indexFold([]string{"repeat", "steps"}, p.key.Value) >= 0 })
+		named := slices.IndexFunc(entries, func(p yamlfile.Pair) bool { return yamlfile.IndexFold(names, p.Key.Value) >= 0 })
+		grouped := slices.ContainsFunc(entries, func(p yamlfile.Pair) bool { return yamlfile.IndexFold([]string{"repeat", "steps"}, p.Key.Value) >= 0 })
 		switch {
 		case named >= 0 && len(entries) > 1:
-			stray := entries[(named+1)%len(entries)].key
-			return nil, 0, refuse(stray, "%s is beside the step %s; indent a setting under its step, and start each step with a dash",
-				describe(stray), describe(entries[named].key))
+			stray := entries[(named+1)%len(entries)].Key
+			return nil, 0, yamlfile.Refuse(stray, "%s is beside the step %s; indent a setting under its step, and start each step with a dash",
+				yamlfile.Describe(stray), yamlfile.Describe(entries[named].Key))
 		case grouped:
-			inner := value{read: func(n *yaml.Node, _ string) (err error) {
+			inner := yamlfile.Value{Read: func(n *yaml.Node, _ string) (err error) {
 				steps, err = g.readList(n)
 				return err
 			}}
-			err := readFields(n, "a group of steps", groupFields(&repeat, inner))
+			err := yamlfile.ReadFields(n, "a group of steps", groupFields(&repeat, inner))
 			return steps, repeat, err
 		case len(entries) > 0:
 			entry = entries[0]
 		}
 	}
 	var step Step
-	if err := choice(&step.Name, g.catalog.steps).read(entry.key, "step"); err != nil {
+	if err := yamlfile.Choice(&step.Name, g.catalog.steps).Read(entry.Key, "step"); err != nil {
 		return nil, 0, err
 	}
-	if entry.value != nil {
+	if entry.Value != nil {
 		info := g.catalog.Steps[slices.Index(g.catalog.steps(), step.Name)]
-		err = readFields(entry.value, "step "+step.Name, g.settings(info, &step, &repeat))
+		err = yamlfile.ReadFields(entry.Value, "step "+step.Name, g.settings(info, &step, &repeat))
 	}
-	return []placed{{step, entry.key}}, repeat, err
+	return []placed{{step, entry.Key}}, repeat, err
 }
 
-func repeatField(to *int) field {
-	return optional("repeat", "How many times to run it.", count(to, maxSteps))
+func repeatField(to *int) yamlfile.Field {
+	return yamlfile.Optional("repeat", "How many times to run it.", yamlfile.Count(to, maxSteps))
 }
 
-func groupFields(repeat *int, steps value) []field {
-	return []field{repeatField(repeat), required("steps", "The steps to repeat.", steps)}
+func groupFields(repeat *int, steps yamlfile.Value) []yamlfile.Field {
+	return []yamlfile.Field{repeatField(repeat), yamlfile.Required("steps", "The steps to repeat.", steps)}
 }
 
-func (g stepGrammar) settings(info StepInfo, step *Step, repeat *int) []field {
-	params := slices.DeleteFunc(paramFields(&step.Params, g.components), func(f field) bool {
-		return !slices.Contains(info.Params, strings.ToLower(f.name))
+func (g stepGrammar) settings(info StepInfo, step *Step, repeat *int) []yamlfile.Field {
+	params := slices.DeleteFunc(paramFields(&step.Params, g.components), func(f yamlfile.Field) bool {
+		return !slices.Contains(info.Params, strings.ToLower(f.Name))
 	})
 	return append(append(params, repeatField(repeat)), commonSettings(step)...)
 }
 
-func commonSettings(step *Step) []field {
-	return []field{
-		optional("budgets", "Time limits for this step.", mapping(budgetFields(&step.Budgets))),
-		optional("knownFailure", "Marks the step as expected to fail.", knownFailure(&step.Known)),
+func commonSettings(step *Step) []yamlfile.Field {
+	return []yamlfile.Field{
+		yamlfile.Optional("budgets", "Time limits for this step.", yamlfile.Mapping(budgetFields(&step.Budgets))),
+		yamlfile.Optional("knownFailure", "Marks the step as expected to fail.", knownFailure(&step.Known)),
 	}
 }
 
@@ -153,7 +156,7 @@ func writeSteps(steps []Step) *yaml.Node {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, step := range Frame(steps) {
 		item := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: step.Name}
-		if settings := writeFields(append(paramFields(&step.Params, nil), commonSettings(&step)...), yaml.FlowStyle); settings != nil {
+		if settings := yamlfile.WriteFields(append(paramFields(&step.Params, nil), commonSettings(&step)...), yaml.FlowStyle); settings != nil {
 			item = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{item, settings}}
 		}
 		list.Content = append(list.Content, item)
@@ -161,17 +164,17 @@ func writeSteps(steps []Step) *yaml.Node {
 	return list
 }
 
-func (g stepGrammar) schema(d definitions) *schema {
-	var named []field
+func (g stepGrammar) schema(d yamlfile.Definitions) *yamlfile.Schema {
+	var named []yamlfile.Field
 	for _, info := range g.catalog.Steps {
-		named = append(named, optional(info.Name, info.Summary, mapping(g.settings(info, &Step{}, new(int)))))
+		named = append(named, yamlfile.Optional(info.Name, info.Summary, yamlfile.Mapping(g.settings(info, &Step{}, new(int)))))
 	}
-	withSettings := d.object(named)
+	withSettings := d.Object(named)
 	withSettings.Type, withSettings.MinProperties, withSettings.MaxProperties = []string{"object"}, 1, 1
 	// A group's list is the definition that is being built here, so it needs none of its own.
-	group := d.object(groupFields(new(int), value{}))
-	return &schema{
+	group := d.Object(groupFields(new(int), yamlfile.Value{}))
+	return &yamlfile.Schema{
 		Type: []string{"array"}, MinItems: 1, MaxItems: maxSteps,
-		Items: &schema{AnyOf: []*schema{oneOf(g.catalog.steps()), withSettings, group}},
+		Items: &yamlfile.Schema{AnyOf: []*yamlfile.Schema{yamlfile.OneOf(g.catalog.steps()), withSettings, group}},
 	}
 }

@@ -1,4 +1,6 @@
-package scenario
+// Package yamlfile reads the YAML files that users write, and names the line of each mistake. One
+// list of fields describes a file to its parser, its writer and its JSON Schema.
+package yamlfile
 
 import (
 	"bytes"
@@ -18,10 +20,9 @@ import (
 
 // The limits that docs/scenarios.md states.
 const (
-	maxBytes = 1 << 20
+	MaxBytes = 1 << 20
 	maxDepth = 32
 	maxNodes = 100_000
-	maxSteps = 1000
 )
 
 // lineError is a mistake at a line of a file whose name the caller adds.
@@ -32,44 +33,45 @@ type lineError struct {
 
 func (e *lineError) Error() string { return e.message }
 
-func refuse(n *yaml.Node, format string, args ...any) error {
+// Refuse returns an error at the line of a node.
+func Refuse(n *yaml.Node, format string, args ...any) error {
 	return &lineError{n.Line, fmt.Sprintf(format, args...)}
 }
 
-// inFile puts an error in the file:line form that editors can jump to.
-func inFile(name string, err error) error {
+// InFile puts an error in the file:line form that editors can jump to.
+func InFile(name string, err error) error {
 	if at, ok := errors.AsType[*lineError](err); ok {
 		return fmt.Errorf("%s:%d: %w", name, at.line, err)
 	}
 	return fmt.Errorf("%s: %w", name, err)
 }
 
-// readLimited reads one byte more than a file may have, which is enough to refuse it.
-func readLimited(path string) ([]byte, error) {
+// ReadFile reads one byte more than a file may have, which is enough to refuse it.
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxBytes+1))
+	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
 }
 
-// document returns the one YAML document in data with its aliases resolved, or nil if there is none.
-func document(data []byte) (*yaml.Node, error) {
-	all, err := documents(data)
+// Document returns the one YAML document in data with its aliases resolved, or nil if there is none.
+func Document(data []byte) (*yaml.Node, error) {
+	all, err := Documents(data)
 	switch {
 	case err != nil || len(all) == 0:
 		return nil, err
 	case len(all) > 1:
-		return nil, refuse(all[1], "a second YAML document starts here; put each in a file of its own")
+		return nil, Refuse(all[1], "a second YAML document starts here; put each in a file of its own")
 	}
 	return all[0].Content[0], nil
 }
 
-// documents is the like for a file that may have several.
-func documents(data []byte) ([]*yaml.Node, error) {
-	if len(data) > maxBytes {
-		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxBytes>>20)
+// Documents returns all the documents in data, with their aliases resolved.
+func Documents(data []byte) ([]*yaml.Node, error) {
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxBytes>>20)
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
@@ -85,7 +87,7 @@ func documents(data []byte) ([]*yaml.Node, error) {
 			return all, nil
 		case err != nil:
 			return nil, syntaxError(text, err)
-		case isNull(doc.Content[0]):
+		case IsNull(doc.Content[0]):
 			// A stray "---" makes an empty document, which hides nothing.
 		default:
 			if err := resolveAliases(doc.Content[0], 1, &budget); err != nil {
@@ -138,10 +140,10 @@ func syntaxError(text []byte, err error) error {
 // it, so the limits also bound all later walks, and catch an anchor that contains itself.
 func resolveAliases(n *yaml.Node, depth int, budget *int) error {
 	if depth > maxDepth {
-		return refuse(n, "nested deeper than the limit of %d levels", maxDepth)
+		return Refuse(n, "nested deeper than the limit of %d levels", maxDepth)
 	}
 	if *budget--; *budget < 0 {
-		return refuse(n, "more than the limit of %d values, counting each use of an anchor", maxNodes)
+		return Refuse(n, "more than the limit of %d values, counting each use of an anchor", maxNodes)
 	}
 	for i, child := range n.Content {
 		if child.Kind == yaml.AliasNode {
@@ -154,19 +156,21 @@ func resolveAliases(n *yaml.Node, depth int, budget *int) error {
 	return nil
 }
 
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+// IsNull reports whether a value was left empty.
+func IsNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
-type pair struct{ key, value *yaml.Node }
+// Pair is one entry of a mapping.
+type Pair struct{ Key, Value *yaml.Node }
 
-// pairs lists a mapping's entries, merge keys applied. Keys that differ only in case are the same.
-func pairs(n *yaml.Node, what string) ([]pair, error) {
-	if isNull(n) {
+// Pairs lists a mapping's entries, merge keys applied. Keys that differ only in case are the same.
+func Pairs(n *yaml.Node, what string) ([]Pair, error) {
+	if IsNull(n) {
 		return nil, nil
 	}
 	if n.Kind != yaml.MappingNode {
-		return nil, refuse(n, "%s must be a mapping of the form \"key: value\", not %s", what, describe(n))
+		return nil, Refuse(n, "%s must be a mapping of the form \"key: value\", not %s", what, Describe(n))
 	}
-	var own []pair
+	var own []Pair
 	var merged []*yaml.Node
 	lines := map[string]int{}
 	for i := 0; i < len(n.Content); i += 2 {
@@ -174,11 +178,11 @@ func pairs(n *yaml.Node, what string) ([]pair, error) {
 		folded := strings.ToLower(key.Value)
 		switch first, seen := lines[folded]; {
 		case key.Kind != yaml.ScalarNode:
-			return nil, refuse(key, "a key must be a name, not %s", describe(key))
+			return nil, Refuse(key, "a key must be a name, not %s", Describe(key))
 		case seen:
-			return nil, refuse(key, "%s is given twice, first on line %d", describe(key), first)
+			return nil, Refuse(key, "%s is given twice, first on line %d", Describe(key), first)
 		case key.ShortTag() != "!!merge":
-			own = append(own, pair{key, value})
+			own = append(own, Pair{key, value})
 		case value.Kind == yaml.SequenceNode:
 			merged = value.Content
 		default:
@@ -187,13 +191,13 @@ func pairs(n *yaml.Node, what string) ([]pair, error) {
 		lines[folded] = key.Line
 	}
 	for _, source := range merged {
-		inherited, err := pairs(source, "what << merges")
+		inherited, err := Pairs(source, "what << merges")
 		if err != nil {
 			return nil, err
 		}
 		for _, p := range inherited {
-			if folded := strings.ToLower(p.key.Value); lines[folded] == 0 {
-				lines[folded] = p.key.Line
+			if folded := strings.ToLower(p.Key.Value); lines[folded] == 0 {
+				lines[folded] = p.Key.Line
 				own = append(own, p)
 			}
 		}
@@ -201,14 +205,14 @@ func pairs(n *yaml.Node, what string) ([]pair, error) {
 	return own, nil
 }
 
-// describe names a value in a message.
-func describe(n *yaml.Node) string {
+// Describe names a value in a message.
+func Describe(n *yaml.Node) string {
 	switch {
 	case n.Kind == yaml.MappingNode:
 		return "a mapping"
 	case n.Kind == yaml.SequenceNode:
 		return "a list"
-	case isNull(n):
+	case IsNull(n):
 		return "an empty value"
 	default:
 		return fmt.Sprintf("%.60q", n.Value)
