@@ -55,9 +55,18 @@ func parseManifest(data []byte, read ManifestReader) (*Manifest, error) {
 	if err != nil {
 		return nil, err
 	}
+	roots := make([]*yaml.Node, len(all))
+	for i, doc := range all {
+		roots[i] = doc.Content[0]
+	}
+	return manifestOf(roots, read)
+}
+
+// manifestOf reads a manifest from the top nodes of its documents, whose aliases are resolved.
+func manifestOf(roots []*yaml.Node, read ManifestReader) (*Manifest, error) {
 	var objects []*unstructured.Unstructured
-	for _, doc := range all {
-		item, err := objectOf(doc.Content[0])
+	for _, root := range roots {
+		item, err := objectOf(root)
 		if err != nil {
 			return nil, err
 		}
