@@ -17,7 +17,7 @@ const (
 	maxKbps        = 100_000
 )
 
-func scenarioFields(s *Scenario, c Catalog) []yamlfile.Field {
+func scenarioFields(s *Scenario, c Catalog, dir string) []yamlfile.Field {
 	components := func() []string { return c.components(s.Engine, s.Topology) }
 	return []yamlfile.Field{
 		yamlfile.Optional("name", "The scenario's name in reports. The default is the file's name.", yamlfile.Text(&s.Name, maxName)),
@@ -28,7 +28,7 @@ func scenarioFields(s *Scenario, c Catalog) []yamlfile.Field {
 		yamlfile.Optional("shape", "The cluster's size when it is created.", yamlfile.Mapping(shapeFields(&s.Shape))),
 		yamlfile.Optional("budgets", "Time limits for every step.", yamlfile.Mapping(budgetFields(&s.Budgets))),
 		yamlfile.Required("steps", "The steps, in order. Create and delete are added where missing.",
-			stepGrammar{c, components}.list(&s.Steps)),
+			stepGrammar{catalog: c, components: components, dir: dir}.list(&s.Steps)),
 		yamlfile.Optional("knownFailures", "Failures that are expected, in any of the steps.", knownList(&s.Known, c)),
 	}
 }

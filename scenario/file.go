@@ -35,7 +35,7 @@ func Parse(name string, data []byte, c Catalog) (Scenario, error) {
 	}
 	var s Scenario
 	if err == nil {
-		err = yamlfile.ReadFields(root, "the scenario", scenarioFields(&s, c))
+		err = yamlfile.ReadFields(root, "the scenario", scenarioFields(&s, c, filepath.Dir(name)))
 	}
 	if err != nil {
 		return Scenario{}, yamlfile.InFile(name, err)
@@ -50,7 +50,7 @@ func Marshal(s Scenario) ([]byte, error) {
 	var file bytes.Buffer
 	encoder := yaml.NewEncoder(&file)
 	encoder.SetIndent(2)
-	if err := errors.Join(encoder.Encode(yamlfile.WriteFields(scenarioFields(&s, Catalog{}), 0)), encoder.Close()); err != nil {
+	if err := errors.Join(encoder.Encode(yamlfile.WriteFields(scenarioFields(&s, Catalog{}, ""), 0)), encoder.Close()); err != nil {
 		return nil, fmt.Errorf("writing scenario %s: %w", s.Name, err)
 	}
 	return file.Bytes(), nil
@@ -69,7 +69,7 @@ func Save(path string, s Scenario) error {
 // docs/scenarios.md.
 func Schema(c Catalog) []byte {
 	d := yamlfile.Definitions{}
-	root := d.Object(scenarioFields(&Scenario{}, c))
+	root := d.Object(scenarioFields(&Scenario{}, c, ""))
 	for _, engine := range c.engines() {
 		root.AllOf = append(root.AllOf, &yamlfile.Schema{
 			If:   &yamlfile.Schema{PatternProperties: map[string]*yamlfile.Schema{yamlfile.AnyCase("engine"): {Pattern: yamlfile.AnyCase(engine)}}},

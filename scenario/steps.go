@@ -32,6 +32,8 @@ func Frame(steps []Step) []Step {
 type stepGrammar struct {
 	catalog    Catalog
 	components func() []string
+	// dir is the folder of the file that is being read. Paths in a step are relative to it.
+	dir string
 }
 
 // placed is a step with its place in the file.
