@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 // Value ties a Go variable to its form in a file. The parser, Marshal and the schema all work
@@ -49,7 +51,7 @@ func ReadFields(n *yaml.Node, what string, fields []Field) error {
 	for _, entry := range entries {
 		i := IndexFold(names, entry.Key.Value)
 		if i < 0 {
-			return Refuse(entry.Key, "unknown field %s in %s; %s", Describe(entry.Key), what, Choices(names))
+			return Refuse(entry.Key, "unknown field %s in %s; %s%s", Describe(entry.Key), what, Choices(names), safetext.Suggestion(entry.Key.Value, names))
 		}
 		given[i] = entry.Value
 	}
@@ -246,7 +248,7 @@ func Choice(to *string, names func() []string) Value {
 			}
 			i := IndexFold(valid, n.Value)
 			if i < 0 {
-				return Refuse(n, "unknown %s %s; %s", name, Describe(n), Choices(valid))
+				return Refuse(n, "unknown %s %s; %s%s", name, Describe(n), Choices(valid), safetext.Suggestion(n.Value, valid))
 			}
 			*to = valid[i]
 			return nil
