@@ -9,8 +9,8 @@ import (
 
 const (
 	redacted = "REDACTED"
-	// shortestSecret keeps a value such as "1" from blanking out half of every log.
-	shortestSecret = 4
+	// ShortestSecret keeps a value such as "1" from blanking out half of every log.
+	ShortestSecret = 4
 )
 
 // A token can stand in an address as its user, its password or its query.
@@ -38,7 +38,7 @@ func (r *Redactor) Add(secrets ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, secret := range secrets {
-		if len(secret) >= shortestSecret && !slices.Contains(r.secrets, secret) {
+		if len(secret) >= ShortestSecret && !slices.Contains(r.secrets, secret) {
 			r.secrets = append(r.secrets, secret)
 		}
 	}

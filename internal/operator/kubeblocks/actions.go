@@ -117,8 +117,7 @@ func (w *Watch) actionFailures(ctx context.Context, since time.Time) []history.L
 		text, _ := w.cluster.Client.Logs(ctx, kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: agentContainer}, false)
 		results := failedResults(text, since)
 		for _, action := range slices.Sorted(maps.Keys(results)) {
-			line := w.secrets.Redact(results[action] + actionOutput(ctx, pod, action, w.cluster.Client.Exec))
-			line = strings.ToValidUTF8(line[max(0, len(line)-longestQuote):], "")
+			line := ending(w.secrets.Redact(results[action] + actionOutput(ctx, pod, action, w.cluster.Client.Exec)))
 			failures = append(failures, history.Log{Pod: pod.Name, Container: agentContainer, Action: action, Line: line})
 		}
 	}

@@ -37,16 +37,14 @@ type Origin struct{ Namespace, Release string }
 func AddonOrigins(ctx context.Context, client *kube.Client, line Line, addon string) ([]Origin, error) {
 	var origins []Origin
 	for _, resource := range []schema.GroupVersionResource{clusterDefinitions, componentDefinitions} {
-		all, err := list[struct {
-			Metadata metav1.ObjectMeta `json:"metadata"`
-		}](ctx, client, line.of(resource), "")
+		all, err := list[metav1.PartialObjectMetadata](ctx, client, line.of(resource), "")
 		if ignoreAbsence(err) != nil {
 			return nil, err
 		}
 		for _, definition := range all {
-			annotations := definition.Metadata.Annotations
+			annotations := definition.Annotations
 			origin := Origin{annotations["meta.helm.sh/release-namespace"], annotations["meta.helm.sh/release-name"]}
-			if chartVersion.ReplaceAllString(definition.Metadata.Labels["helm.sh/chart"], "") == addon && !slices.Contains(origins, origin) {
+			if chartName(definition.ObjectMeta) == addon && !slices.Contains(origins, origin) {
 				origins = append(origins, origin)
 			}
 		}

@@ -91,3 +91,15 @@ func Unseal(ctx context.Context, client *kube.Client, objects []*unstructured.Un
 	}
 	return nil
 }
+
+// Unused returns an error that names a component which uses a definition among a chart's objects.
+func Unused(ctx context.Context, client *kube.Client, objects []*unstructured.Unstructured) error {
+	names := DefinitionNames(objects)
+	users, err := list[componentObject](ctx, client, components, "")
+	for _, user := range users {
+		if slices.Contains(names, user.Spec.Definition) && user.Metadata.DeletionTimestamp == nil {
+			return fmt.Errorf("component %s/%s still uses definition %s", user.Metadata.Namespace, user.Metadata.Name, user.Spec.Definition)
+		}
+	}
+	return err
+}

@@ -74,31 +74,31 @@ func spoken(t *testing.T, line Line) []byte {
 	inShard := Pod{Pod: &corev1.Pod{ObjectMeta: meta("db1-shard-abc-0")}, Part: "shard", Group: "shard-abc"}
 	for _, c := range []struct {
 		title   string
-		request Request
+		request operator.Operation
 	}{
-		{"stop", Stop()},
-		{"stop now", StopNow()},
-		{"start", Start()},
-		{"restart", Restart("kv", "monitor")},
-		{"switchover", Switchover(pod, "db1-kv-1")},
-		{"switchover with no candidate", Switchover(pod, "")},
-		{"switchover in a shard", Switchover(inShard, "db1-shard-abc-1")},
-		{"scale out", Scale("kv", 3, 5)},
-		{"scale in", Scale("kv", 3, 2)},
-		{"offline", Offline("kv", "db1-kv-1")},
-		{"online", Online("kv", "db1-kv-1")},
-		{"reshard", Reshard("shard", 4)},
-		{"resize", Resize("kv", limits)},
-		{"expand", Expand("kv", operator.DataVolume, resource.MustParse("2Gi"))},
-		{"upgrade", Upgrade(kv, monitor)},
-		{"reconfigure", Reconfigure("kv", operator.Setting{Template: "kv-config", File: "kv.conf", Name: "maxclients", Value: "500"})},
-		{"expose", Expose("kv", "leader", 2379, true)},
-		{"stop exposing, with no role", Expose("kv", "", 2379, false)},
-		{"rebuild", Rebuild(pod)},
-		{"backup", Backup("db1-backup", operator.BackupWay{Policy: "db1-kv-backup-policy", Method: "datafile"})},
-		{"restore", Restore("db1-backup")},
+		{"stop", operator.Stop{}},
+		{"stop now", operator.Stop{Force: true}},
+		{"start", operator.Start{}},
+		{"restart", operator.Restart{Components: []string{"kv", "monitor"}}},
+		{"switchover", operator.Switchover{From: pod, To: "db1-kv-1"}},
+		{"switchover with no candidate", operator.Switchover{From: pod, To: ""}},
+		{"switchover in a shard", operator.Switchover{From: inShard, To: "db1-shard-abc-1"}},
+		{"scale out", operator.Scale{Component: "kv", From: 3, To: 5}},
+		{"scale in", operator.Scale{Component: "kv", From: 3, To: 2}},
+		{"offline", operator.Offline{Component: "kv", Pod: "db1-kv-1"}},
+		{"online", operator.Online{Component: "kv", Pod: "db1-kv-1"}},
+		{"reshard", operator.Reshard{Component: "shard", Shards: 4}},
+		{"resize", operator.Resize{Component: "kv", Limits: limits}},
+		{"expand", operator.Expand{Component: "kv", Volume: operator.DataVolume, Size: resource.MustParse("2Gi")}},
+		{"upgrade", operator.Upgrade{Components: []Component{kv, monitor}}},
+		{"reconfigure", operator.Reconfigure{Component: "kv", Setting: operator.Setting{Template: "kv-config", File: "kv.conf", Name: "maxclients", Value: "500"}}},
+		{"expose", operator.Expose{Component: "kv", Role: "leader", Port: 2379, Enable: true}},
+		{"stop exposing, with no role", operator.Expose{Component: "kv", Role: "", Port: 2379, Enable: false}},
+		{"rebuild", operator.Rebuild{Pod: pod}},
+		{"backup", operator.Backup{Name: "db1-backup", Way: operator.BackupWay{Policy: "db1-kv-backup-policy", Method: "datafile"}}},
+		{"restore", operator.Restore{Backup: "db1-backup"}},
 	} {
-		manifest, err := cluster.requestManifest(c.request)
+		_, manifest, err := cluster.requestManifest(c.request)
 		add(c.title, manifest, err)
 	}
 	return text

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/panics"
 )
 
 const (
@@ -103,6 +104,7 @@ func (c Cluster) logFiles(ctx context.Context, pods []Pod, exec execFunc) (logs 
 	group.SetLimit(filesAtOnce)
 	for i, search := range searches {
 		group.Go(func() error {
+			defer panics.Catch(func(cause error) { failed[i] = cause })
 			found[i], failed[i] = search.run(ctx, exec)
 			return nil
 		})

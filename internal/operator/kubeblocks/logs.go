@@ -16,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/panics"
 )
 
 const (
@@ -60,10 +61,14 @@ func (l *lastWords) follow(ctx context.Context, client *kube.Client, pod *corev1
 	l.pods = append(l.pods[max(0, len(l.pods)-keptDeletions+1):], deleted)
 	for _, container := range pod.Spec.Containers {
 		go func() {
-			if text, _ := client.FollowLogs(ctx, kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: container.Name}); text != "" {
+			keep := func(text string) {
 				l.mu.Lock()
 				defer l.mu.Unlock()
 				deleted.logs = append(deleted.logs, containerLog{pod.Name, container.Name, "deleted-" + uid[:min(8, len(uid))], text})
+			}
+			defer panics.Catch(func(cause error) { keep(cause.Error()) })
+			if text, _ := client.FollowLogs(ctx, kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: container.Name}); text != "" {
+				keep(text)
 			}
 		}()
 	}
@@ -152,10 +157,7 @@ func logEntries(text string) []string {
 func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Time) []history.Log {
 	clues := w.actionFailures(ctx, since)
 	quote := func(pod, container, line string) {
-		line = gist(w.secrets.Redact(line))
-		// The cause comes last.
-		line = strings.ToValidUTF8(line[max(0, len(line)-longestQuote):], "")
-		clues = append(clues, history.Log{Pod: pod, Container: container, Line: line})
+		clues = append(clues, history.Log{Pod: pod, Container: container, Line: ending(gist(w.secrets.Redact(line)))})
 	}
 	for _, pod := range w.withJobs(ctx) {
 		for _, status := range kube.Statuses(pod.Pod) {
@@ -190,6 +192,11 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 		}
 	}
 	return clues
+}
+
+// ending shortens a long line to its end, where the cause is.
+func ending(line string) string {
+	return strings.ToValidUTF8(line[max(0, len(line)-longestQuote):], "")
 }
 
 // lastError returns the last line of a log that looks like an error, or "".

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
@@ -15,7 +17,7 @@ import (
 func (c Cluster) Apply(ctx context.Context, op operator.Operation) (acted history.Acted, err error) {
 	switch op := op.(type) {
 	case operator.Cancel:
-		err = c.Cancel(ctx, op.Request)
+		_, err = c.api(opsRequests).Patch(ctx, op.Request, types.MergePatchType, []byte(`{"spec": {"cancel": true}}`), metav1.PatchOptions{})
 	case operator.SetPolicy:
 		acted.Generation, err = c.SetPolicy(ctx, op.Policy)
 	case operator.SetRetention:
@@ -23,14 +25,14 @@ func (c Cluster) Apply(ctx context.Context, op operator.Operation) (acted histor
 	case operator.PartialResize:
 		acted.Generation, err = c.LimitUpdate(ctx, op.Component, op.Limits, op.Pods)
 	default:
-		return c.submit(ctx, requestFor(op))
+		return c.submit(ctx, op)
 	}
 	return acted, err
 }
 
-func (c Cluster) submit(ctx context.Context, request Request) (history.Acted, error) {
-	acted := history.Acted{What: request.kind + " request"}
-	manifest, err := c.requestManifest(request)
+func (c Cluster) submit(ctx context.Context, op operator.Operation) (history.Acted, error) {
+	kind, manifest, err := c.requestManifest(op)
+	acted := history.Acted{What: kind + " request"}
 	var created *unstructured.Unstructured
 	if err == nil {
 		created, err = c.create(ctx, opsRequests, manifest)
@@ -43,48 +45,6 @@ func (c Cluster) submit(ctx context.Context, request Request) (history.Acted, er
 		err = operator.Denial{Cause: err}
 	}
 	return acted, fmt.Errorf("submit the %s: %w", acted.What, err)
-}
-
-func requestFor(op operator.Operation) Request {
-	switch op := op.(type) {
-	case operator.Stop:
-		if op.Force {
-			return StopNow()
-		}
-		return Stop()
-	case operator.Start:
-		return Start()
-	case operator.Restart:
-		return Restart(op.Components...)
-	case operator.Upgrade:
-		return Upgrade(op.Components...)
-	case operator.Backup:
-		return Backup(op.Name, op.Way)
-	case operator.Restore:
-		return Restore(op.Backup)
-	case operator.Switchover:
-		return Switchover(op.From, op.To)
-	case operator.Scale:
-		return Scale(op.Component, op.From, op.To)
-	case operator.Reshard:
-		return Reshard(op.Component, op.Shards)
-	case operator.Offline:
-		return Offline(op.Component, op.Pod)
-	case operator.Online:
-		return Online(op.Component, op.Pod)
-	case operator.Rebuild:
-		return Rebuild(op.Pod)
-	case operator.Resize:
-		return Resize(op.Component, op.Limits)
-	case operator.Expand:
-		return Expand(op.Component, op.Volume, op.Size)
-	case operator.Reconfigure:
-		return Reconfigure(op.Component, op.Setting)
-	case operator.Expose:
-		return Expose(op.Component, op.Role, op.Port, op.Enable)
-	}
-	kind := fmt.Sprintf("%T", op)
-	return Request{kind, func(l Line) (object, error) { return nil, l.lacks(kind) }}
 }
 
 // Leaving implements operator.Cluster. KubeBlocks removes the highest ordinals, and the shards

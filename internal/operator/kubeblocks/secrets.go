@@ -11,9 +11,6 @@ import (
 	"github.com/shakedown/shakedown/internal/safetext"
 )
 
-// shortestSecret keeps a value such as "1" from blanking out half of every log.
-const shortestSecret = 4
-
 // secrets remembers every secret value that a namespace has held, to keep them out of what is saved.
 type secrets struct {
 	safetext.Redactor
@@ -54,10 +51,7 @@ func (s *secrets) learn(secret *corev1.Secret) {
 	}
 	s.data[secret.Name] = secret.Data
 	for key, value := range secret.Data {
-		if key == "username" {
-			continue
-		}
-		if len(value) >= shortestSecret {
+		if key != "username" && len(value) >= safetext.ShortestSecret {
 			s.Add(append(strings.Split(strings.TrimSpace(string(value)), "\n"), base64.StdEncoding.EncodeToString(value))...)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/panics"
 )
 
 const (
@@ -222,11 +222,7 @@ func (w *Watch) start(ctx, life context.Context, feeds ...feed) error {
 // guarded makes a handler's panic the trouble of one step, and not the end of the process.
 func (w *Watch) guarded(handler cache.ResourceEventHandler) cache.ResourceEventHandler {
 	guard := func(handle func()) {
-		defer func() {
-			if value := recover(); value != nil {
-				w.trouble(fmt.Sprintf("panic: %v\n%s", value, debug.Stack()))
-			}
-		}()
+		defer panics.Catch(func(cause error) { w.trouble(cause.Error()) })
 		handle()
 	}
 	return cache.ResourceEventHandlerFuncs{

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
 	"github.com/shakedown/shakedown/internal/run/observer"
@@ -109,7 +110,7 @@ func (r *Runner) Submit(ctx context.Context) (acted history.Acted, err error) {
 // driver to ask them, it goes by the role labels.
 func (r *Runner) Primaries() map[string]string {
 	if r.Topology.Driver != "" {
-		return r.primaries()
+		return ask(r.recorder, (*checks.Judge).Primaries)
 	}
 	claims := map[string][]string{}
 	for _, pod := range r.db.Pods() {

@@ -49,7 +49,9 @@ func (r *Runner) saveEvidence(ctx context.Context, folder string) {
 
 // savePicture draws the register operations of a row, if they have no legal order.
 func (r *Runner) savePicture(row int, folder string) {
-	page, err := r.picture(row)
+	r.mu.Lock()
+	page, err := r.judge.Picture(row)
+	r.mu.Unlock()
 	if page != nil {
 		err = errors.Join(err, os.WriteFile(filepath.Join(r.Dir, folder, "register.html"), page, 0o644))
 	}

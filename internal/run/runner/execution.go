@@ -10,6 +10,7 @@ import (
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/scenario"
 )
 
@@ -84,7 +85,7 @@ func (e Execution) attempt(ctx context.Context) bool {
 }
 
 func (e *Execution) plan(ctx context.Context) (act Action, err error) {
-	defer e.catchPanic(&err)
+	defer panics.Catch(e.panicked(&err))
 	act, err = e.step.Plan(e, e.asked.Params)
 	if err == nil && act.Ready != nil {
 		err = act.Ready(ctx)
@@ -97,7 +98,7 @@ func (e *Execution) undo(ctx context.Context, act Action) (err error) {
 	if act.Undo == nil {
 		return nil
 	}
-	defer e.catchPanic(&err)
+	defer panics.Catch(e.panicked(&err))
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.scaled(abandonLimit))
 	defer cancel()
 	if err = act.Undo(ctx); err != nil {
@@ -134,7 +135,7 @@ func (e *Execution) ending(ctx context.Context, err error) history.End {
 // conclude reports whether the row can go on. After a failure it saves the evidence and gives the
 // cluster up, unless that has recovered from a known failure.
 func (e *Execution) conclude(ctx context.Context, evidence string) bool {
-	failed := e.failed(e.Row)
+	failed := ask(e.recorder, func(j *checks.Judge) bool { return j.Failed(e.Row) })
 	if failed && evidence != "" {
 		e.saveEvidence(ctx, evidence)
 		e.savePicture(e.Row, evidence)
@@ -152,7 +153,7 @@ func (e *Execution) conclude(ctx context.Context, evidence string) bool {
 
 // perform acts, proves, settles and reads back.
 func (e *Execution) perform(ctx context.Context, act Action) (err error) {
-	defer e.catchPanic(&err)
+	defer panics.Catch(e.panicked(&err))
 	if err := e.syncClock(ctx); err != nil {
 		return err
 	}
@@ -236,6 +237,17 @@ func (e *Execution) WatchUntil(ctx context.Context, done func() bool) error {
 		case <-ticks:
 		}
 	}
+}
+
+// Begin does the first of a step's actions, and waits until it is time for the next. It reports
+// false if the step has to be given up.
+func (e *Execution) Begin(ctx context.Context, act func(context.Context) (history.Acted, error), next func() bool) (acted history.Acted, ok bool, err error) {
+	if acted, err = act(ctx); err != nil {
+		return acted, false, err
+	}
+	e.Record(history.Event{Acted: &acted})
+	ok, err = e.Await(ctx, next)
+	return acted, ok, err
 }
 
 // Await waits, in the middle of an action, for something that the cluster should do. It reports

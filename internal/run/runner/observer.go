@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/internal/run/observer"
 )
 
@@ -91,7 +92,7 @@ func (r *Runner) startObserver(ctx context.Context) (err error) {
 		return err
 	}
 	go func() {
-		defer r.recoverToFail()
+		defer panics.Catch(r.fail)
 		err := r.Observer.Follow(r.life, func(event history.Event) error {
 			r.Record(event)
 			return nil

@@ -3,12 +3,12 @@ package runner
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"sync"
 	"time"
 
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/internal/run/progress"
 )
 
@@ -76,7 +76,7 @@ func (r *recorder) notePause(now time.Time) {
 }
 
 func (r *recorder) add(event history.Event) {
-	defer r.recoverToFail()
+	defer panics.Catch(r.fail)
 	if event.At == 0 {
 		event.At = history.Now()
 	}
@@ -91,49 +91,19 @@ func (r *recorder) add(event history.Event) {
 	r.awake = time.Now()
 }
 
-// Status says how the open step is doing.
-func (r *recorder) Status() checks.StepStatus {
+// ask puts a question to the judge while no event is being added.
+func ask[T any](r *recorder, question func(*checks.Judge) T) T {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.judge.StepStatus(history.Now())
+	return question(r.judge)
+}
+
+// Status says how the open step is doing.
+func (r *recorder) Status() checks.StepStatus {
+	return ask(r, func(j *checks.Judge) checks.StepStatus { return j.StepStatus(history.Now()) })
 }
 
 // FaultStatus says how the cluster is coping with the fault that is in place.
-func (r *recorder) FaultStatus() checks.FaultStatus {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.judge.FaultStatus()
-}
+func (r *recorder) FaultStatus() checks.FaultStatus { return ask(r, (*checks.Judge).FaultStatus) }
 
-func (r *recorder) primaries() map[string]string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.judge.Primaries()
-}
-
-func (r *recorder) result() checks.Result {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.judge.Result()
-}
-
-func (r *recorder) verdict(row int) checks.Verdict { return r.result().Steps[row] }
-
-func (r *recorder) picture(row int) ([]byte, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.judge.Picture(row)
-}
-
-func (r *recorder) failed(row int) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.judge.Failed(row)
-}
-
-// recoverToFail makes a panic on any goroutine end this scenario, and not the process. It has to be deferred.
-func (r *recorder) recoverToFail() {
-	if value := recover(); value != nil {
-		r.fail(fmt.Errorf("panic: %v\n%s", value, debug.Stack()))
-	}
-}
+func (r *recorder) verdict(row int) checks.Verdict { return ask(r, (*checks.Judge).Result).Steps[row] }

@@ -17,6 +17,7 @@ import (
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/internal/run/progress"
 	"github.com/shakedown/shakedown/scenario"
 )
@@ -116,7 +117,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	func() {
 		// A panic ends the runner's life, and Finish returns it.
-		defer r.catchPanic(new(error))
+		defer panics.Catch(r.panicked(new(error)))
 		r.RunRemaining(ctx)
 	}()
 	return r.Finish(ctx)
@@ -252,7 +253,7 @@ func (r *Runner) Finish(ctx context.Context) error {
 		r.OperatorPods.Stop()
 	}
 	r.Record(history.Event{Finish: &finish})
-	for _, note := range r.result().Run.Notes {
+	for _, note := range ask(r.recorder, (*checks.Judge).Result).Run.Notes {
 		r.note(note)
 	}
 	r.fail(nil)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/panics"
 )
 
 const (
@@ -47,7 +47,7 @@ func (r *Runner) startWatching(ctx context.Context, watchesOperator bool) error 
 // watchAPI ends the run if the API server or the namespace goes away. Watches would merely fall
 // silent, and a healthy cluster would look stuck.
 func (r *Runner) watchAPI() {
-	defer r.recoverToFail()
+	defer panics.Catch(r.fail)
 	for {
 		if err := kube.Await(r.life, r.scaled(apiSilence), r.ping); err != nil {
 			r.fail(fmt.Errorf("lost the cluster: %w", err))
@@ -79,13 +79,13 @@ func (r *Runner) ping(ctx context.Context) error {
 	return nil
 }
 
-// catchPanic turns a panic into an error, so that the fault is still undone and the step still ends.
-// It has to be deferred.
-func (r *Runner) catchPanic(err *error) {
-	if value := recover(); value != nil {
-		r.fail(fmt.Errorf("panic: %v\n%s", value, debug.Stack()))
-		*err = fmt.Errorf("panic: %v", value)
-		r.stopped = (*err).Error()
+// panicked returns a handler of panics that ends the runner's life and sets err, so that the fault is
+// still undone and the step still ends.
+func (r *Runner) panicked(err *error) func(error) {
+	return func(cause error) {
+		r.fail(cause)
+		r.stopped = r.interruption()
+		*err = errors.New(r.stopped)
 	}
 }
 

@@ -126,7 +126,7 @@ func deleteRestoring() runner.Step {
 					}
 					if missed != nil {
 						// A skipped step must not leave the next one waiting for this cluster.
-						_, err = r.Await(ctx, throttleTest(func() bool { return side.Remains(ctx) == nil }))
+						_, err = poll(ctx, r, func(ctx context.Context) bool { return side.Remains(ctx) == nil })
 					}
 					return history.Acted{What: "delete cluster " + side.Name + " while Restore " + stage + " is pending"}, cmp.Or(err, missed)
 				},
@@ -138,13 +138,13 @@ func deleteRestoring() runner.Step {
 // awaitStage names a stage of a restore once that is under way. It returns nothing if the step has
 // to be given up, and a skip if the restore ends without it.
 func awaitStage(ctx context.Context, r *runner.Execution, side *runner.Instance, postReady bool) (name string, err error) {
-	over, err := r.Await(ctx, throttleTest(func() bool {
+	over, err := poll(ctx, r, func(ctx context.Context) bool {
 		stages, pending, err := restoring(ctx, side)
 		if i := slices.IndexFunc(stages, func(s operator.RestoreStage) bool { return s.PostReady == postReady && unfinished(s) }); i >= 0 {
 			name = stages[i].Name
 		}
 		return name != "" || err == nil && !pending
-	}))
+	})
 	if over && name == "" {
 		err = skipf("the restore ended without being seen in that stage")
 	}

@@ -43,12 +43,7 @@ func stoppingEarly(r *runner.Execution, act runner.Action) runner.Action {
 	db, had := r.DB, 0
 	db.State = history.Stopped
 	act.Act = func(ctx context.Context) (history.Acted, error) {
-		acted, err := r.Submit(ctx)
-		if err != nil {
-			return acted, err
-		}
-		r.Record(history.Event{Acted: &acted})
-		if came, err := r.Await(ctx, func() bool { return len(db.Pods(db.Part("").Name)) > 0 }); !came {
+		if acted, came, err := r.Begin(ctx, r.Submit, func() bool { return len(db.Pods(db.Part("").Name)) > 0 }); !came {
 			return acted, err
 		}
 		had = len(db.Pods())

@@ -100,7 +100,7 @@ func setPolicy(ctx context.Context, r *runner.Execution, op operator.Operation) 
 	if _, err := r.DB.Apply(ctx, op); err != nil {
 		return err
 	}
-	_, err := r.Await(ctx, throttleTest(func() bool { return confirm(ctx, r.DB, op) == nil }))
+	_, err := poll(ctx, r, func(ctx context.Context) bool { return confirm(ctx, r.DB, op) == nil })
 	return err
 }
 

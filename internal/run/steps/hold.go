@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/internal/run/observer"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/scenario"
@@ -120,11 +120,7 @@ func each[T any](items []T, do func(int, T) error) error {
 	var group errgroup.Group
 	for i, item := range items {
 		group.Go(func() (err error) {
-			defer func() {
-				if value := recover(); value != nil {
-					err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-				}
-			}()
+			defer panics.Catch(func(cause error) { err = cause })
 			return do(i, item)
 		})
 	}

@@ -66,21 +66,12 @@ func overlap(r *runner.Execution, operation, fault runner.Action) runner.Action 
 		Downtime: operation.Allow.Downtime || fault.Allow.Downtime || len(operation.Allow.Pods) > 0,
 	}
 	both.Act = func(ctx context.Context) (history.Acted, error) {
-		request, err := operation.Act(ctx)
-		if err != nil {
+		request, began, err := r.Begin(ctx, operation.Act, underWay)
+		if !began || db.Ended(request) && len(r.Status().Waiting) == 0 {
 			return request, err
 		}
-		r.Record(history.Event{Acted: &request})
-		if began, err := r.Await(ctx, underWay); !began || db.Ended(request) && len(r.Status().Waiting) == 0 {
-			return request, err
-		}
-		acted, err := fault.Act(ctx)
-		if err != nil {
-			return acted, err
-		}
-		r.Record(history.Event{Acted: &acted})
 		// The operation may go on to replace the pod that holds the proof.
-		_, err = r.Await(ctx, func() bool {
+		_, _, err = r.Begin(ctx, fault.Act, func() bool {
 			struck = *fault.Prove(ctx).Proof
 			return struck.Holds || fault.Holds > 0
 		})

@@ -143,12 +143,7 @@ func deletePodTwice() runner.Step {
 			}
 			act, earlier := first, history.Proof{}
 			act.Act = func(ctx context.Context) (history.Acted, error) {
-				acted, err := first.Act(ctx)
-				if err != nil {
-					return acted, err
-				}
-				r.Record(history.Event{Acted: &acted})
-				if came, err := r.Await(ctx, starting); !came {
+				if acted, came, err := r.Begin(ctx, first.Act, starting); !came {
 					return acted, err
 				}
 				earlier = *first.Prove(ctx).Proof

@@ -30,16 +30,22 @@ func prefixed(words string, event history.Event) history.Event {
 	return proved(true, "%s%s", words, event.Proof.Text)
 }
 
-// Throttle limits how often a proof that makes requests is tried.
-func Throttle(prove func(context.Context) history.Event) func(context.Context) history.Event {
+// Throttle limits how often a look that makes requests is tried. In between, the result is zero.
+func Throttle[T any](look func(context.Context) T) func(context.Context) T {
 	var tried time.Time
-	return func(ctx context.Context) history.Event {
+	return func(ctx context.Context) (nothing T) {
 		if time.Since(tried) < askPeriod {
-			return history.Event{}
+			return nothing
 		}
 		defer func() { tried = time.Now() }()
-		return prove(ctx)
+		return look(ctx)
 	}
+}
+
+// poll is Execution.Await for a test that makes requests.
+func poll(ctx context.Context, r *runner.Execution, happened func(context.Context) bool) (bool, error) {
+	throttled := Throttle(happened)
+	return r.Await(ctx, func() bool { return throttled(ctx) })
 }
 
 // inEveryPod proves an effect by a look inside each pod of a part. look returns what is wrong
@@ -100,18 +106,6 @@ func podsChanged(d *runner.Database) func() bool {
 	old := d.Pods()
 	return func() bool {
 		return !slices.EqualFunc(old, d.Pods(), func(a, b operator.Pod) bool { return a.UID == b.UID && b.DeletionTimestamp == nil })
-	}
-}
-
-// throttleTest limits how often a test that makes requests is tried.
-func throttleTest(happened func() bool) func() bool {
-	var tried time.Time
-	return func() bool {
-		if time.Since(tried) < askPeriod/2 {
-			return false
-		}
-		tried = time.Now()
-		return happened()
 	}
 }
 

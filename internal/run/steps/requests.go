@@ -25,12 +25,8 @@ func cancelRequest() runner.Step {
 			return runner.Action{
 				Allow: allowDisturbing(p, db.Pods(p.Name)...), Patience: r.StoragePatience(),
 				Act: func(ctx context.Context) (history.Acted, error) {
-					acted, err := db.Apply(ctx, operator.Resize{Component: p.Name, Limits: limits})
-					if err != nil {
-						return acted, err
-					}
-					r.Record(history.Event{Acted: &acted})
-					if began, err := r.Await(ctx, underWay); !began {
+					acted, began, err := r.Begin(ctx, applying(db, operator.Resize{Component: p.Name, Limits: limits}), underWay)
+					if !began {
 						return acted, err
 					}
 					_, err = db.Apply(ctx, operator.Cancel{Request: acted.Request})
