@@ -112,7 +112,7 @@ func TestCompare(t *testing.T) {
 	}
 	before, after := night(t, t.TempDir(), 1, passed("a", 1, 0)), night(t, t.TempDir(), 2, failed("a", checks.Stuck, "x | <b>\n`y`"))
 	expect(t, []string{"compare", "--format=markdown", filepath.Join(before, "report.json"), after}, 1, "a | stuck: x \\| \\<b\\> \\`y\\` |")
-	expect(t, []string{"compare", "--format=pdf", before, after}, 2, "valid choices")
+	expect(t, []string{"compare", "--format=pdf", before, after}, 2, "choose from: text, markdown")
 	expect(t, []string{"compare", before, t.TempDir()}, 2, "is not a run's folder")
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -22,9 +21,11 @@ type changeKind int
 const (
 	newFailure changeKind = iota
 	nowSkipped
+	missing
 	longerOutage
 	slower
 	// The kinds from here on are not regressions.
+	sideEffect
 	stillFailing
 	fixed
 	shorterOutage
@@ -33,11 +34,18 @@ const (
 )
 
 var headings = [...]string{
-	newFailure: "New failures", nowSkipped: "Passed before, skipped now", longerOutage: "Longer outages", slower: "Slower steps",
+	newFailure: "New failures", nowSkipped: "Passed before, skipped now", missing: "Missing now",
+	longerOutage: "Longer outages", slower: "Slower steps", sideEffect: "Side effects, not counted again",
 	stillFailing: "Still failing", fixed: "Fixed", shorterOutage: "Shorter outages", faster: "Faster steps", otherChange: "Other changes",
 }
 
-type change struct{ what, detail string }
+// labels say what a regression was, once it has been moved to the side effects.
+var labels = [sideEffect]string{newFailure: "failed: ", nowSkipped: "skipped: ", longerOutage: "outage ", slower: "took "}
+
+type change struct {
+	what, detail string
+	cause        cause
+}
 
 // margins say how much a figure may move and still be noise.
 type margins struct {
@@ -47,25 +55,26 @@ type margins struct {
 
 type comparison struct {
 	margins
+	failOnMissing bool
 	before, after *reports.Report
 	changes       [len(headings)][]change
 }
 
 func compareCommand() *cobra.Command {
-	var m margins
+	var c comparison
 	var format string
 	command := &cobra.Command{
 		Use:   "compare OLD NEW",
 		Short: "Show what changed between two runs",
 		Long: "Compare shows what changed between two runs, each given as its folder or its report.json.\n" +
-			"It exits with 1 if a step newly fails, passed and is now skipped, or has an outage or a\nduration that grew beyond the noise margin.",
+			"It exits with 1 if a step newly fails, passed and is now skipped, or has an outage or a\nduration that grew beyond the noise margin. A failure counts once, with all its side effects.",
 		Args: cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			render, ok := map[string]func(*comparison) string{"text": (*comparison).text, "markdown": (*comparison).markdown}[strings.ToLower(format)]
 			if !ok {
-				return fmt.Errorf("unknown format %q; valid choices: text, markdown", format)
+				return safetext.Unknown("format", format, []string{"text", "markdown"})
 			}
-			if m.outage < 0 || m.duration < 0 {
+			if c.outage < 0 || c.duration < 0 {
 				return errors.New("a margin cannot be negative")
 			}
 			before, beforeErr := load(args[0])
@@ -73,8 +82,8 @@ func compareCommand() *cobra.Command {
 			if err := errors.Join(beforeErr, afterErr); err != nil {
 				return err
 			}
-			c := compare(before, after, m)
-			if _, err := io.WriteString(command.OutOrStdout(), render(c)); err != nil {
+			c.compare(before, after)
+			if _, err := io.WriteString(command.OutOrStdout(), render(&c)); err != nil {
 				return exitError{err, statusBroken}
 			}
 			if c.regressions() > 0 {
@@ -85,49 +94,91 @@ func compareCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&format, "format", "text", "text or markdown")
-	flags.UintVar(&m.percent, "margin", 50, "a figure is unchanged unless the larger exceeds the smaller by this many percent")
-	flags.DurationVar(&m.outage, "outage-margin", 3*time.Second, "an outage is unchanged unless it moved by more than this")
-	flags.DurationVar(&m.duration, "duration-margin", 30*time.Second, "a step's duration is unchanged unless it moved by more than this")
+	flags.UintVar(&c.percent, "margin", 50, "a figure is unchanged unless the larger exceeds the smaller by this many percent")
+	flags.DurationVar(&c.outage, "outage-margin", 3*time.Second, "an outage is unchanged unless it moved by more than this")
+	flags.DurationVar(&c.duration, "duration-margin", 30*time.Second, "a step's duration is unchanged unless it moved by more than this")
+	flags.BoolVar(&c.failOnMissing, "fail-on-missing", false, "count a step or a scenario that only the old run has as a regression")
 	return command
 }
 
-func compare(before, after *reports.Report, m margins) *comparison {
-	c := &comparison{margins: m, before: before, after: after}
+func (c *comparison) compare(before, after *reports.Report) {
+	c.before, c.after = before, after
 	for _, run := range after.Runs {
-		old, ok := findRun(before, run.ID)
+		old, ok := findRun(before, run)
 		if !ok {
-			c.add(otherChange, run.ID, "only in the new run")
+			c.add(otherChange, change{what: run.ID, detail: "only in the new run"})
 		}
-		for _, step := range run.Steps {
-			r := row{run.ID, step}
+		pair := runPair{old, run, after.Problem}
+		for i, step := range run.Steps {
+			title := row{run.ID, step}.title()
 			switch was, found := findStep(old, step.ID); {
+			case found && was.Status == checks.Passed && step.Status == checks.Passed:
+				c.figures(pair, i, was)
 			case found:
-				c.step(was, r)
+				if kind, detail, changed := statusChange(was, step); changed {
+					c.add(kind, change{title, detail, pair.ofStatus(i)})
+				}
 			case step.Status == checks.Failed:
-				c.add(newFailure, r.title(), step.Reason)
+				c.add(newFailure, change{title, step.Reason, pair.ofStatus(i)})
 			case ok:
-				c.add(otherChange, r.title(), "only in the new run")
+				c.add(otherChange, change{what: title, detail: "only in the new run"})
 			}
 		}
 		for _, step := range old.Steps {
 			if _, found := findStep(run, step.ID); !found {
-				c.add(otherChange, row{run.ID, step}.title(), "only in the old run")
+				c.vanished(row{run.ID, step}.title(), isTest(step), pair.ofMissing(step))
 			}
 		}
 	}
 	for _, run := range before.Runs {
-		if _, ok := findRun(after, run.ID); !ok {
-			c.add(otherChange, run.ID, "only in the old run")
+		if _, ok := findRun(after, run); !ok {
+			c.vanished(run.ID, run.Engine != "" || slices.ContainsFunc(run.Steps, isTest), ofMissingRun(run.ID, after))
 		}
 	}
-	return c
+	c.countOnce()
 }
 
-func findRun(report *reports.Report, id string) (reports.Run, bool) {
-	if i := slices.IndexFunc(report.Runs, func(r reports.Run) bool { return r.ID == id }); i >= 0 {
-		return report.Runs[i], true
+func isTest(step reports.Step) bool {
+	return step.Operation != harnessOperation && step.Operation != cleanupOperation
+}
+
+// vanished notes what only the old run has. It is no loss if that is a row about a broken run.
+func (c *comparison) vanished(what string, test bool, why cause) {
+	kind := otherChange
+	if test && c.failOnMissing {
+		kind = missing
 	}
-	return reports.Run{}, false
+	c.add(kind, change{what, "only in the old run", why})
+}
+
+// countOnce keeps the gravest regression of each cause, and makes side effects of the others.
+func (c *comparison) countOnce() {
+	counted := map[cause]bool{}
+	for kind := range sideEffect {
+		all := c.changes[kind]
+		c.changes[kind] = nil
+		for _, one := range all {
+			if counted[one.cause] || one.cause.intermittent {
+				one.detail = labels[kind] + one.detail
+				c.add(sideEffect, one)
+			} else {
+				c.add(kind, one)
+			}
+			counted[one.cause] = true
+		}
+	}
+}
+
+// findRun looks for the same scenario run in another report. An ID has the service version only in
+// a report with several, so one of the two may lack it.
+func findRun(report *reports.Report, run reports.Run) (reports.Run, bool) {
+	i := slices.IndexFunc(report.Runs, func(r reports.Run) bool {
+		return r.ID == run.ID || r.ID == run.ID+"@"+run.ServiceVersion || run.ID == r.ID+"@"+r.ServiceVersion
+	})
+	if i < 0 {
+		return reports.Run{}, false
+	}
+	return report.Runs[i], true
 }
 
 func findStep(run reports.Run, id string) (reports.Step, bool) {
@@ -137,26 +188,23 @@ func findStep(run reports.Run, id string) (reports.Step, bool) {
 	return reports.Step{}, false
 }
 
-func (c *comparison) step(was reports.Step, now row) {
+// statusChange compares two results of a step, of which at most one is a pass.
+func statusChange(was, now reports.Step) (kind changeKind, detail string, changed bool) {
 	switch {
-	case now.Status == checks.Failed && was.Status == checks.Failed && !failsAnew(was, now.Step):
-		c.add(stillFailing, now.title(), now.Reason)
+	case now.Status == checks.Failed && was.Status == checks.Failed && !failsAnew(was, now):
+		return stillFailing, now.Reason, true
 	case now.Status == checks.Failed:
-		c.add(newFailure, now.title(), now.Reason)
-	case now.Status == checks.Skipped && was.Status == checks.Passed && now.Intermittent && len(now.Findings) > 0:
-		c.add(otherChange, now.title(), now.Reason)
-	case now.Status == checks.Skipped && was.Status == checks.Passed:
-		c.add(nowSkipped, now.title(), now.Reason)
-	case now.Status == checks.Skipped && was.Status == checks.Failed:
-		c.add(otherChange, now.title(), "failed before, skipped now: "+now.Reason)
-	case now.Status == checks.Skipped:
+		return newFailure, now.Reason, true
+	case was.Status == checks.Passed && knownFailure(now) && now.Intermittent:
+		return otherChange, now.Reason, true
 	case was.Status == checks.Passed:
-		c.figure(now, was.OutageSeconds, now.OutageSeconds, c.outage, longerOutage, shorterOutage)
-		c.figure(now, was.Seconds, now.Seconds, c.duration, slower, faster)
+		return nowSkipped, now.Reason, true
+	case now.Status == checks.Skipped:
+		return otherChange, "failed before, skipped now: " + now.Reason, was.Status == checks.Failed
 	case was.Status == checks.Failed || now.Fixed:
-		c.add(fixed, now.title(), "before: "+was.Reason)
+		return fixed, "before: " + was.Reason, true
 	default:
-		c.add(otherChange, now.title(), "skipped before, passes now")
+		return otherChange, "skipped before, passes now", true
 	}
 }
 
@@ -171,22 +219,42 @@ func failsAnew(was, now reports.Step) bool {
 	})
 }
 
-func (c *comparison) figure(r row, was, now float64, floor time.Duration, grew, shrank changeKind) {
-	if moved := math.Abs(now - was); moved <= floor.Seconds() || moved <= min(was, now)*float64(c.percent)/100 {
-		return
+// figures compares the outage and the duration of the step at i, which passed in both runs.
+func (c *comparison) figures(pair runPair, i int, was reports.Step) {
+	now, why := pair.now.Steps[i], pair.ofFigures(i, was, c.margins)
+	figure := func(was, is float64, floor time.Duration, grew, shrank changeKind) {
+		one := change{row{pair.now.ID, now}.title(), fmt.Sprintf("%.1f s, was %.1f s", is, was), why}
+		if c.grew(was, is, floor) {
+			c.add(grew, one)
+		} else if c.grew(is, was, floor) {
+			c.add(shrank, one)
+		}
 	}
-	kind := grew
-	if now < was {
-		kind = shrank
+	// These steps end the service on purpose, so their outage is only the rest of their duration.
+	if now.Name != "delete" && now.Name != "stop" {
+		figure(was.OutageSeconds, now.OutageSeconds, c.outage, longerOutage, shorterOutage)
 	}
-	c.add(kind, r.title(), fmt.Sprintf("%.1f s, was %.1f s", now, was))
+	if isSpec(now) {
+		// A spec's time includes that of its steps, which come before it and have been compared.
+		for _, inner := range pair.now.Steps[latest(pair.now.Steps[:i], isSpec)+1 : i] {
+			for _, one := range slices.Concat(c.changes[:sideEffect]...) {
+				if one.what == (row{pair.now.ID, inner}).title() {
+					why = one.cause
+				}
+			}
+		}
+	}
+	figure(was.Seconds, now.Seconds, c.duration, slower, faster)
 }
 
-func (c *comparison) add(kind changeKind, what, detail string) {
-	c.changes[kind] = append(c.changes[kind], change{what, detail})
+// grew reports whether a figure has grown by more than the percentage and by more than floor.
+func (m margins) grew(was, now float64, floor time.Duration) bool {
+	return now-was > max(floor.Seconds(), was*float64(m.percent)/100)
 }
 
-func (c *comparison) regressions() int { return len(slices.Concat(c.changes[:stillFailing]...)) }
+func (c *comparison) add(kind changeKind, one change) { c.changes[kind] = append(c.changes[kind], one) }
+
+func (c *comparison) regressions() int { return len(slices.Concat(c.changes[:sideEffect]...)) }
 
 func (c *comparison) verdict() string {
 	switch n := c.regressions(); n {

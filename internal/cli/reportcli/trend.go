@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -74,10 +75,50 @@ type savedReport struct {
 	dir string
 }
 
+// Link leads to the report's page.
+func (r savedReport) Link() string { return r.link("") }
+
+func (r savedReport) link(fragment string) string {
+	return (&url.URL{Path: "./" + path.Join(r.dir, "report.html"), Fragment: fragment}).String()
+}
+
+// Date gives the start of the run in a layout of package time.
+func (r savedReport) Date(layout string) string {
+	if r.Started.IsZero() {
+		return "no date"
+	}
+	return r.Started.UTC().Format(layout)
+}
+
+// Results counts the report's steps by status.
+func (r savedReport) Results() string {
+	t := count(r.Report)
+	all := len(t.skipped)
+	if t.skipped = slices.DeleteFunc(t.skipped, func(r row) bool { return knownFailure(r.Step) }); len(t.skipped) < all {
+		return fmt.Sprintf("%s, %d known to fail", t, all-len(t.skipped))
+	}
+	return t.String()
+}
+
 // trendGroup is one engine, topology and suite.
 type trendGroup struct {
 	ID     string
 	Series []*series
+	// Operator and Database have a version for each report, or "" if the report lacks the group.
+	Operator, Database versions
+}
+
+type versions []string
+
+// Changes leaves out each version that is the same as the one before it.
+func (v versions) Changes() []string {
+	changes, last := make([]string, len(v)), ""
+	for i, version := range v {
+		if version != "" && version != last {
+			changes[i], last = version, version
+		}
+	}
+	return changes
 }
 
 // series is one step through the reports.
@@ -96,11 +137,45 @@ type point struct {
 	Link, Hint string
 }
 
+// Known reports whether the step failed in a way that was expected.
+func (p point) Known() bool { return knownFailure(*p.Step) }
+
+// readTrend loads only the latest runs under a folder. An earlier one takes the place of one that is damaged.
 func readTrend(folder string, last int, warnings io.Writer) (*trend, error) {
-	if _, err := os.Stat(folder); err != nil {
+	runs, err := findRuns(folder)
+	if err != nil {
 		return nil, err
 	}
 	var t trend
+	for _, run := range slices.Backward(runs) {
+		if len(t.Reports) == last {
+			break
+		}
+		if report, err := load(filepath.Join(folder, run.dir)); err != nil {
+			fmt.Fprintf(warnings, "Left out of the trend: %s\n", safetext.Line(err.Error()))
+		} else {
+			t.Reports = append(t.Reports, savedReport{report, run.dir})
+		}
+	}
+	if len(t.Reports) == 0 {
+		return nil, fmt.Errorf("%s holds no runs", folder)
+	}
+	slices.Reverse(t.Reports)
+	t.collect()
+	return &t, nil
+}
+
+type datedRun struct {
+	dir     string
+	started time.Time
+}
+
+// findRuns lists the runs under a folder, oldest first.
+func findRuns(folder string) ([]datedRun, error) {
+	if _, err := os.Stat(folder); err != nil {
+		return nil, err
+	}
+	var runs []datedRun
 	err := fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
 			return err
@@ -109,11 +184,7 @@ func readTrend(folder string, last int, warnings io.Writer) (*trend, error) {
 		if !exists(filepath.Join(dir, "report.json")) && !exists(filepath.Join(dir, "run.json")) {
 			return nil
 		}
-		if report, err := load(dir); err != nil {
-			fmt.Fprintf(warnings, "Left out of the trend: %s\n", safetext.Line(err.Error()))
-		} else {
-			t.Reports = append(t.Reports, savedReport{report, name})
-		}
+		runs = append(runs, datedRun{name, startOf(dir)})
 		if name == "." {
 			return nil
 		}
@@ -122,13 +193,20 @@ func readTrend(folder string, last int, warnings io.Writer) (*trend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", folder, err)
 	}
-	if len(t.Reports) == 0 {
-		return nil, fmt.Errorf("%s holds no runs", folder)
+	slices.SortStableFunc(runs, func(a, b datedRun) int { return a.started.Compare(b.started) })
+	return runs, nil
+}
+
+// startOf reads a run's start from its small run.json, or else from its report. If neither can be
+// read, the run is dated now, so that it is tried and its damage is reported.
+func startOf(dir string) time.Time {
+	if manifest, err := reports.ReadManifest(dir); err == nil {
+		return manifest.Started
 	}
-	slices.SortStableFunc(t.Reports, func(a, b savedReport) int { return a.Started.Compare(b.Started) })
-	t.Reports = t.Reports[max(0, len(t.Reports)-last):]
-	t.collect()
-	return &t, nil
+	if report, err := reports.Read(dir); err == nil {
+		return report.Started
+	}
+	return time.Now()
 }
 
 func exists(path string) bool {
@@ -142,18 +220,23 @@ func (t *trend) collect() {
 	for i, report := range slices.Backward(t.Reports) {
 		for r, run := range report.Runs {
 			if groups[run.ID] == nil {
-				groups[run.ID] = &trendGroup{ID: run.ID}
+				groups[run.ID] = &trendGroup{ID: run.ID, Operator: make(versions, len(t.Reports)), Database: make(versions, len(t.Reports))}
 				t.Groups = append(t.Groups, groups[run.ID])
 			}
+			groups[run.ID].Operator[i], groups[run.ID].Database[i] = report.OperatorVersion, run.ServiceVersion
 			for n, step := range run.Steps {
 				key := [2]string{run.ID, step.ID}
 				if all[key] == nil {
 					all[key] = &series{Run: run.ID, Step: step.ID, Points: make([]point, len(t.Reports))}
 					groups[run.ID].Series = append(groups[run.ID].Series, all[key])
 				}
-				link := url.URL{Path: "./" + path.Join(report.dir, "report.html"), Fragment: fmt.Sprintf("run%d-step%d", r+1, n+1)}
-				hint := fmt.Sprintf("%s (%s)\n%s in %.1f s, outage %.1f s\n%.200s", report.dir, setting(report.Report), step.Status, step.Seconds, step.OutageSeconds, step.Reason)
-				all[key].Points[i] = point{&step, link.String(), strings.TrimSpace(hint)}
+				status := string(step.Status)
+				if knownFailure(step) {
+					status = "KNOWN FAILURE"
+				}
+				hint := fmt.Sprintf("%s, %s (%s)\n%s in %.1f s, outage %.1f s\n%.200s",
+					report.Date(time.DateOnly), report.dir, setting(report.Report), status, step.Seconds, step.OutageSeconds, step.Reason)
+				all[key].Points[i] = point{&step, report.link(fmt.Sprintf("run%d-step%d", r+1, n+1)), strings.TrimSpace(hint)}
 				if report.Defect == "" {
 					all[key].tally(step)
 				}
