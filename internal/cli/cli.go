@@ -78,21 +78,10 @@ func Main(args []string, stdout, stderr io.Writer) (status int) {
 	// After the first signal, a second one ends the process at once.
 	context.AfterFunc(ctx, stop)
 
-	root := &cobra.Command{
-		Use:     "shakedown",
-		Short:   "Chaos and regression tests for databases run by KubeBlocks",
-		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true,
-	}
+	root := rootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\n\nThe flags of %q are:\n%s", err, cmd.CommandPath(), cmd.Flags().FlagUsages())
-	})
-	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), dbcli.NewCommand(), internalCommand())
-	root.AddCommand(exploreCommand(), shrinkCommand(), compatCommand((*launch.Run).Execute), cleanupCommand())
-	root.AddCommand(reportcli.Commands()...)
-
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -110,6 +99,20 @@ func Main(args []string, stdout, stderr io.Writer) (status int) {
 		}
 	}
 	return status
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:     "shakedown",
+		Short:   "Chaos and regression tests for databases run by KubeBlocks",
+		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true,
+	}
+	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), dbcli.NewCommand(), internalCommand())
+	root.AddCommand(exploreCommand(), shrinkCommand(), compatCommand((*launch.Run).Execute), cleanupCommand())
+	root.AddCommand(reportcli.Commands()...)
+	addHelp(root)
+	addCompletions(root)
+	return root
 }
 
 func ownVersion() string {
