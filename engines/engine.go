@@ -1,6 +1,6 @@
 // Package engines describes each database: the clusters that it runs in, how clients reach
 // them, and what it promises. Names are those of the official addons, which the lab's share.
-// [Register] adds an engine of your own.
+// [Register] adds an engine of your own, and [Load] reads one from a file.
 package engines
 
 import (
@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shakedown/shakedown/dbclient/driver"
 	"github.com/shakedown/shakedown/history"
 )
 
@@ -39,7 +40,9 @@ type Topology struct {
 	// Driver names its driver in package dbclient, if it has one. Transfers adds that driver's transfer workload.
 	Driver    string
 	Transfers bool
-	Promise   history.Promise
+	// Commands is set if the Driver is driver.CommandDriver.
+	Commands *driver.Commands
+	Promise  history.Promise
 	// Survival says which losses it serves through.
 	Survival Survival
 	// Failover is how long the official addon takes to notice a dead primary and replace it.

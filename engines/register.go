@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/shakedown/shakedown/dbclient/driver"
 )
 
 var (
@@ -58,6 +60,9 @@ func (e Engine) clone() Engine {
 	for i := range e.Topologies {
 		t := &e.Topologies[i]
 		t.Components, t.Steps, t.Faults = slices.Clone(t.Components), slices.Clone(t.Steps), slices.Clone(t.Faults)
+		if t.Commands != nil {
+			t.Commands = new(*t.Commands)
+		}
 	}
 	return e
 }
@@ -121,6 +126,8 @@ func (t Topology) validate() error {
 	switch {
 	case len(t.Components) == 0:
 		return errors.New("it has no Components")
+	case (t.Driver == driver.CommandDriver) != (t.Commands != nil):
+		return fmt.Errorf("the Driver %q and Commands go together", driver.CommandDriver)
 	case t.Driver == "":
 		return nil
 	case !t.Components[0].Data || !t.Components[0].Probed:
