@@ -1,4 +1,5 @@
-// The check "assertion" finds a Ginkgo spec in which an assertion failed, or which panicked.
+// The check "assertion" finds a Ginkgo spec in which an assertion failed, or which panicked. It also
+// reports a step whose result is not what its scenario expects; see step.act.
 
 package checks
 

@@ -220,7 +220,7 @@ func blameHarness(v *view, findings []Finding, now history.Time) []Finding {
 func lastingObstacles(v *view, now history.Time) []*obstacle {
 	s := v.step
 	// A request that is meant to fail or to be cancelled may ask for the impossible.
-	if s.Goal.State != history.Running || slices.ContainsFunc(s.requests, func(name string) bool { return s.ends[name] != nil }) {
+	if s.Goal.State != history.Running || slices.ContainsFunc(s.requests, func(name string) bool { return len(s.ends[name]) > 0 && s.ends[name][0] != history.PhaseSucceed }) {
 		return nil
 	}
 	timeout, over := max(obstacleTimeout, s.Budgets.Converge/3), s.timedOut(now) != ""

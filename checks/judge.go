@@ -36,6 +36,8 @@ func (j *Judge) Add(e history.Event) error {
 	switch {
 	case e.End != nil && !j.step.open:
 		return errors.New("damaged: a step ends that has not begun")
+	case e.Begin != nil && e.Begin.Joins && !j.step.open:
+		return errors.New("damaged: a step joins one that has not begun")
 	case e.Spec != nil && j.step.open:
 		return errors.New("damaged: a spec ends in the middle of a step")
 	case e.Begin != nil && j.rows[e.Begin.Row].spec:
@@ -55,6 +57,10 @@ func (j *Judge) Add(e history.Event) error {
 	case e.Finish != nil:
 		finish := *e.Finish
 		j.finish = &finish
+	case e.Begin != nil && e.Begin.Joins:
+		if e.Begin.Row != j.step.Row {
+			j.leaveUnsettled(at)
+		}
 	case e.Begin != nil && j.step.open:
 		j.endStep(history.End{Broken: "the next step began before this one ended"}, at)
 	case e.End != nil:

@@ -13,7 +13,7 @@ var (
 	// timedChecks warn of a gap in the service that stayed within its budget.
 	timedChecks = []Check{NoPrimary, WrongRoleLabel, Outage}
 	// transientChecks report something that leaves no trace once the cluster has settled.
-	transientChecks = []Check{NoPrimary, UnexpectedElection, WrongRoleLabel, Outage, UnexpectedRestart, EarlySuccess, ForcedKill}
+	transientChecks = []Check{Assertion, NoPrimary, UnexpectedElection, WrongRoleLabel, Outage, UnexpectedRestart, EarlySuccess, ForcedKill}
 )
 
 // knownFailure is a finding with the entry that matches it.

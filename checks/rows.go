@@ -24,6 +24,8 @@ type row struct {
 	illegal []porcupine.Operation
 	// spec is set on the row of a Ginkgo spec, which is complete from the start.
 	spec bool
+	// unsettled is set if the next row's step joined its own.
+	unsettled bool
 }
 
 type rowPart struct {
@@ -52,7 +54,8 @@ type rowSum struct {
 	begun bool
 	// final is set once only a retry can change the verdict.
 	final bool
-	// failedIn names the preparation that failed, if one did.
+	// prepared names the preparations that passed, and failedIn the one that failed, if one did.
+	prepared []string
 	failedIn string
 	// known is the known failure that explains the final part, and retry is set if that part is worth another try.
 	known *knownFailure
@@ -94,7 +97,7 @@ func (r *rowSum) add(begin history.Begin, o outcome) {
 		markKnown(found, entries, r.run.Strict, o.Broken != "")
 		if !slices.ContainsFunc(found, func(f Finding) bool { return isError(f) && (f.Known == "" || !o.recovered()) }) {
 			r.carry(found, inPreparation(begin.Preparation))
-			r.findings, r.proof = nil, ""
+			r.findings, r.proof, r.prepared = nil, "", append(r.prepared, begin.Preparation)
 			return
 		}
 		r.failedIn = begin.Preparation
@@ -153,6 +156,7 @@ func (j *Judge) Result() Result {
 		}
 		result.Steps = append(result.Steps, sum.verdict())
 	}
+	j.judgeTogether(result.Steps)
 	// Only a failure is a reason to leave rows out, and the runner says so when it does.
 	failed := slices.ContainsFunc(result.Steps, func(v Verdict) bool { return v.Status == Failed })
 	if slices.ContainsFunc(j.rows, func(r row) bool { return len(r.parts) == 0 }) && j.finish != nil && (!failed || j.finish.Stopped == "") {
@@ -191,6 +195,9 @@ func (r *rowSum) verdict() Verdict {
 	v := Verdict{
 		Row: r.planned, Status: Passed, Proof: r.proof, Findings: slices.Concat(failing, others, r.earlierKnown),
 		Figures: r.figures, Checked: r.checked, Changes: r.changes, Start: r.start, End: r.end, Unprepared: r.failedIn != "",
+	}
+	if v.Proof != "" && len(r.prepared) > 0 {
+		v.Proof += "; prepared with " + list(r.prepared)
 	}
 	if v.Known = listedAs(r.run, r.planned); r.known != nil && (v.Known == nil || r.fails(r.known.Finding)) {
 		v.Known = &r.known.entry

@@ -13,10 +13,14 @@ import (
 // Begin, so it keeps observations, and they become findings when it ends.
 type step struct {
 	history.Begin
-	open bool
+	// joined is set if it began as an earlier row, which did not wait to settle.
+	open, joined bool
 	// from is when the step before it ended, and began the time of its own Begin.
 	from, began history.Time
 
+	// deed is what its latest action was, and unmet has the results that the scenario did not expect.
+	deed  string
+	unmet []Finding
 	// A step may act more than once, as when it injects a fault and heals it.
 	firstActed, lastActed history.Time
 	healed                history.Time
@@ -172,6 +176,9 @@ func (s *step) act(acted history.Acted, at history.Time) {
 	}
 	if s.actions++; s.actedDirectly == 0 && acted.Request == "" {
 		s.actedDirectly = at
+	}
+	if s.deed = acted.What; acted.Unmet != "" {
+		s.unmet = append(s.unmet, errorf(Assertion, at, "%s", acted.Unmet))
 	}
 	if acted.Heals {
 		s.healed = at

@@ -78,7 +78,7 @@ func (s *step) endedWell(request history.Object) bool {
 	if ends := s.ends[request.Name]; ends != nil {
 		return slices.Contains(ends, request.Phase)
 	}
-	return request.Succeeded
+	return request.Succeeded || s.joined && request.Phase == history.PhaseAborted
 }
 
 // failedRequest says which of the step's requests failed and why, or returns "".

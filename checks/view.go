@@ -47,6 +47,8 @@ func (v *view) apply(e history.Event, at history.Time) {
 		v.clock = *e.Clock
 	case e.Cluster != nil:
 		v.addCluster(*e.Cluster)
+	case e.Begin != nil && e.Begin.Joins:
+		v.step.join(*e.Begin, at)
 	case e.Begin != nil:
 		v.beginStep(*e.Begin, at)
 	case e.Acted != nil:

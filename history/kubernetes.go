@@ -52,6 +52,12 @@ const (
 	KindRequest   = "OpsRequest"
 )
 
+// The phases of a request that checks know by name. A later request may abort an earlier one.
+const (
+	PhaseSucceed = "Succeed"
+	PhaseAborted = "Aborted"
+)
+
 // Object is the state of the Cluster, or of a Component, InstanceSet, OpsRequest, Backup, Restore
 // or volume claim that belongs to it, recorded when it changes.
 type Object struct {

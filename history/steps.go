@@ -140,7 +140,8 @@ type Part struct {
 	ReplicaLabel string `json:"replicaLabel,omitempty"`
 }
 
-// Begin starts a step, or one of the operations that prepare for it. Each has its own End.
+// Begin starts a step, or one of the operations that prepare for it. Each has its own End,
+// unless the next one joins it.
 type Begin struct {
 	// Row is the index in Run.Plan of the step that answers for what follows.
 	Row int `json:"row"`
@@ -148,6 +149,9 @@ type Begin struct {
 	Preparation string `json:"preparation,omitempty"`
 	// Retry is set if this repeats a create that ended in a known failure.
 	Retry bool `json:"retry,omitempty"`
+	// Joins is set if the step that is open has not ended, and is judged together with this one. If
+	// both have the same Row, this only replaces what that step declared.
+	Joins bool `json:"joins,omitempty"`
 	// Fault is set if the step injects a fault: then a missing proof is inconclusive, not no-effect.
 	Fault   bool    `json:"fault,omitempty"`
 	Goal    Goal    `json:"goal"`
@@ -210,7 +214,7 @@ type Acted struct {
 	What string `json:"what"`
 	// Request names the OpsRequest that has to succeed, if there is one.
 	Request string `json:"request,omitempty"`
-	// Ends, if set, lists the phases in which that request may end, in place of success.
+	// Ends, if set, lists the phases in which that request may end, the expected one first.
 	Ends []string `json:"ends,omitempty"`
 	// Backup names a backup that is about to be asked for.
 	Backup string `json:"backup,omitempty"`
@@ -219,6 +223,8 @@ type Acted struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Heals is set if this ends a fault that was held.
 	Heals bool `json:"heals,omitempty"`
+	// Unmet says how the result differs from what the scenario expects, if it does.
+	Unmet string `json:"unmet,omitempty"`
 }
 
 // Proof is the latest look at a step's effect from outside.

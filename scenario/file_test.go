@@ -56,7 +56,7 @@ knownFailures: [{link: "https://example.com/2", step: [start, kill-1], checks: o
 
 func fullScenario() Scenario {
 	outage := history.Budgets{Outage: 10 * time.Second}
-	scaleOut := Step{"scale-out", Params{By: 1}, outage, &history.Known{Link: "https://example.com/1", Checks: []string{"stuck"}}}
+	scaleOut := Step{Name: "scale-out", Params: Params{By: 1}, Budgets: outage, Known: &history.Known{Link: "https://example.com/1", Checks: []string{"stuck"}}}
 	return Scenario{
 		Name: "scale-out-hangs", Description: "A member never joins.", Engine: "etcd", Topology: "cluster",
 		Shape:   Shape{Replicas: 3, ServiceVersion: "3.10", CPU: "500m", Memory: "512Mi", Storage: "1Gi", StorageClass: "fast"},

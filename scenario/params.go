@@ -1,7 +1,10 @@
 package scenario
 
 import (
+	"regexp"
 	"time"
+
+	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/yamlfile"
@@ -14,6 +17,8 @@ type Step struct {
 	// Budgets replace the scenario's in this step; a zero field replaces nothing.
 	Budgets history.Budgets
 	Known   *history.Known
+	// Unsettled lets the next step act at once. The two are then judged together.
+	Unsettled bool
 }
 
 // Params are the parameters that steps take. A zero field takes the step's default.
@@ -23,10 +28,14 @@ type Params struct {
 	// Target is "primary", "replica", "minority" or "all". Shard counts from 1, in the order of names.
 	Target string
 	Shard  int
-	// By is how many replicas or shards to add or remove.
-	By int
+	// Pod, in place of Target, is the ordinal at the end of a pod's name. Candidate is that of a
+	// switchover's new primary.
+	Pod, Candidate string
+	// By is how many replicas or shards to add or remove, and To how many there should be afterwards.
+	By, To int
 	// CPU, Memory and Storage are Kubernetes quantities.
 	CPU, Memory, Storage string
+	Requests             Requests
 	// Policy is the termination policy "Delete" or "WipeOut".
 	Policy      string
 	Connections int
@@ -44,6 +53,66 @@ type Params struct {
 	// Method is one of the addon's backup methods.
 	Method    string
 	StopEarly bool
+	// Name and Value are a parameter of the database, and Version is one of its service versions.
+	Name, Value, Version string
+	// NotInPlace rebuilds an instance as a new pod, with another name.
+	NotInPlace bool
+	// Over is the number of further steps that run while a fault is in place.
+	Over int
+	// Custom is nil unless the step is one whose content users write.
+	Custom *Custom
+}
+
+// Requests are the resources that each replica requests, as Kubernetes quantities.
+type Requests struct{ CPU, Memory string }
+
+var ordinalForm = yamlfile.Form{Want: "the number at the end of a pod's name, such as 0", Pattern: regexp.MustCompile(`^(0|[1-9][0-9]{0,5})$`)}
+
+func ordinal(to *string) yamlfile.Value {
+	v := yamlfile.Formed(to, ordinalForm)
+	v.Schema = func(yamlfile.Definitions) *yamlfile.Schema {
+		return &yamlfile.Schema{Type: []string{"integer", "string"}, Pattern: ordinalForm.Pattern.String()}
+	}
+	return v
+}
+
+// negated is true or false in a file, and the opposite in Go, where false has to be the default.
+func negated(to *bool) yamlfile.Value {
+	var given bool
+	v := yamlfile.Boolean(&given)
+	return yamlfile.Value{
+		Read: func(n *yaml.Node, name string) error {
+			err := v.Read(n, name)
+			*to = !given
+			return err
+		},
+		Write: func() *yaml.Node {
+			if !*to {
+				return nil
+			}
+			return &yaml.Node{Kind: yaml.ScalarNode, Value: "false"}
+		},
+		Schema: v.Schema,
+	}
+}
+
+// conflict says why some of a step's settings do not go together, or returns "".
+func (s Step) conflict() string {
+	switch p := s.Params; {
+	case p.By > 0 && p.To > 0:
+		return `give "by" or "to", not both`
+	case p.Pod != "" && p.Target != "":
+		return `give "pod" or "target", not both`
+	case (p.Name == "") != (p.Value == ""):
+		return `"name" and "value" go together`
+	case p.During != "" && (p.Over > 0 || s.Unsettled):
+		return `a fault with "during" ends with that operation, so leave out "over" and "settle"`
+	case p.Volumes != "" && s.Unsettled:
+		return `the proof of "volumes" needs the step to settle`
+	case p.Custom != nil:
+		return p.Custom.conflict()
+	}
+	return ""
 }
 
 func paramFields(p *Params, components func() []string) []yamlfile.Field {
@@ -52,6 +121,18 @@ func paramFields(p *Params, components func() []string) []yamlfile.Field {
 		yamlfile.Optional("shard", "Which shard to act on, counted from 1 in the order of their names.", yamlfile.Count(&p.Shard, maxReplicas)),
 		yamlfile.Optional("target", "The members to act on.", yamlfile.Choice(&p.Target, yamlfile.Fixed("primary", "replica", "minority", "all"))),
 		yamlfile.Optional("by", "How many replicas or shards to add or remove.", yamlfile.Count(&p.By, maxReplicas)),
+		yamlfile.Optional("to", "How many replicas or shards there should be afterwards.", yamlfile.Count(&p.To, maxReplicas)),
+		yamlfile.Optional("pod", "The pod to act on, by the number at the end of its name.", ordinal(&p.Pod)),
+		yamlfile.Optional("candidate", "The new primary, by the number at the end of its name.", ordinal(&p.Candidate)),
+		yamlfile.Optional("requests", "The resources that each replica requests.", yamlfile.Mapping([]yamlfile.Field{
+			yamlfile.Optional("cpu", "", yamlfile.Formed(&p.Requests.CPU, yamlfile.CPUForm)),
+			yamlfile.Optional("memory", "", yamlfile.Formed(&p.Requests.Memory, yamlfile.SizeForm)),
+		})),
+		yamlfile.Optional("name", "The name of the database's parameter.", yamlfile.Text(&p.Name, maxName)),
+		yamlfile.Optional("value", "The parameter's new value.", yamlfile.Text(&p.Value, maxText)),
+		yamlfile.Optional("version", "The service version to move to. The default is the newest.", yamlfile.Formed(&p.Version, yamlfile.VersionForm)),
+		yamlfile.Optional("inPlace", "With false, a new pod takes the place of the old one.", negated(&p.NotInPlace)),
+		yamlfile.Optional("over", "How many of the next steps run while the fault is in place.", yamlfile.Count(&p.Over, maxSteps)),
 		yamlfile.Optional("cpu", "The new CPU for each replica.", yamlfile.Formed(&p.CPU, yamlfile.CPUForm)),
 		yamlfile.Optional("memory", "The new memory for each replica.", yamlfile.Formed(&p.Memory, yamlfile.SizeForm)),
 		yamlfile.Optional("storage", "The new size of each data volume.", yamlfile.Formed(&p.Storage, yamlfile.SizeForm)),

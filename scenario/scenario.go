@@ -55,4 +55,8 @@ type StepInfo struct {
 	Summary string
 	// Params lists the fields of Params that it takes, in lower case.
 	Params []string
+	// Required lists parameters of which it needs one. "wait: 30s" gives a value to the first.
+	Required []string
+	// Settles is set if it cannot let the next step act at once.
+	Settles bool
 }

@@ -1,6 +1,8 @@
 package scenario
 
 import (
+	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -55,6 +57,8 @@ func (g stepGrammar) list(to *[]Step) yamlfile.Value {
 					return yamlfile.Refuse(step.at, "%s can only be the first step, or follow %s", firstStep, lastStep)
 				case step.Name != firstStep && follows:
 					return yamlfile.Refuse(steps[i-1].at, "%s can only be the last step, or come before %s", lastStep, firstStep)
+				case step.Params.Over > 0 && !staysUp(steps[i+1:], step.Params.Over):
+					return yamlfile.Refuse(step.at, "the fault is to last over %d more steps, and fewer follow on this cluster", step.Params.Over)
 				}
 				*to = append(*to, step.Step)
 			}
@@ -66,6 +70,11 @@ func (g stepGrammar) list(to *[]Step) yamlfile.Value {
 		Write:  func() *yaml.Node { return writeSteps(*to) },
 		Schema: g.schema,
 	}
+}
+
+// staysUp reports whether a cluster gets a number of the given steps. Its delete counts, if it is written.
+func staysUp(rest []placed, count int) bool {
+	return len(rest) >= count && !slices.ContainsFunc(rest[:count], func(s placed) bool { return s.Name == firstStep })
 }
 
 func tooManySteps(n *yaml.Node) error {
@@ -125,11 +134,37 @@ func (g stepGrammar) readItem(n *yaml.Node) (steps []placed, repeat int, err err
 	if err := yamlfile.Choice(&step.Name, g.catalog.steps).Read(entry.Key, "step"); err != nil {
 		return nil, 0, err
 	}
-	if entry.Value != nil {
-		info := g.catalog.Steps[slices.Index(g.catalog.steps(), step.Name)]
-		err = yamlfile.ReadFields(entry.Value, "step "+step.Name, g.settings(info, &step, &repeat))
-	}
+	err = g.readSettings(entry, &step, &repeat)
 	return []placed{{step, entry.Key}}, repeat, err
+}
+
+// readSettings reads what follows a step's name, which may be nothing.
+func (g stepGrammar) readSettings(entry yamlfile.Pair, step *Step, repeat *int) error {
+	info, given := g.catalog.Steps[slices.Index(g.catalog.steps(), step.Name)], entry.Value
+	switch {
+	case given == nil:
+		given = &yaml.Node{Kind: yaml.MappingNode}
+	case given.Kind != yaml.MappingNode && !yamlfile.IsNull(given) && len(info.Required) > 0:
+		given = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{yamlfile.TextNode(info.Required[0]), given}}
+	}
+	var custom Custom
+	if err := yamlfile.ReadFields(given, "step "+step.Name, g.settings(info, step, &custom, repeat)); err != nil {
+		return err
+	}
+	if !reflect.ValueOf(custom).IsZero() {
+		step.Params.Custom = &custom
+	}
+	settings, _ := yamlfile.Pairs(given, "")
+	needed := func(p yamlfile.Pair) bool {
+		return yamlfile.IndexFold(info.Required, p.Key.Value) >= 0 && !yamlfile.IsNull(p.Value) && (p.Value.Kind != yaml.ScalarNode || strings.TrimSpace(p.Value.Value) != "")
+	}
+	if len(info.Required) > 0 && !slices.ContainsFunc(settings, needed) {
+		return yamlfile.Refuse(entry.Key, `step %s needs "%s"`, step.Name, strings.Join(info.Required, `" or "`))
+	}
+	if why := step.conflict(); why != "" {
+		return yamlfile.Refuse(entry.Key, "in step %s, %s", step.Name, why)
+	}
+	return nil
 }
 
 func repeatField(to *int) yamlfile.Field {
@@ -140,17 +175,21 @@ func groupFields(repeat *int, steps yamlfile.Value) []yamlfile.Field {
 	return []yamlfile.Field{repeatField(repeat), yamlfile.Required("steps", "The steps to repeat.", steps)}
 }
 
-func (g stepGrammar) settings(info StepInfo, step *Step, repeat *int) []yamlfile.Field {
-	params := slices.DeleteFunc(paramFields(&step.Params, g.components), func(f yamlfile.Field) bool {
-		return !slices.Contains(info.Params, strings.ToLower(f.Name))
+func (g stepGrammar) settings(info StepInfo, step *Step, custom *Custom, repeat *int) []yamlfile.Field {
+	fields := slices.Concat(paramFields(&step.Params, g.components), customFields(custom, g.dir, info.Params))
+	fields = slices.DeleteFunc(fields, func(f yamlfile.Field) bool {
+		// A parameter such as "expect.status" is a field of another.
+		return !slices.ContainsFunc(info.Params, func(param string) bool { return strings.HasPrefix(param+".", strings.ToLower(f.Name)+".") })
 	})
-	return append(append(params, repeatField(repeat)), commonSettings(step)...)
+	common := slices.DeleteFunc(commonSettings(step), func(f yamlfile.Field) bool { return f.Name == "settle" && info.Settles })
+	return slices.Concat(fields, []yamlfile.Field{repeatField(repeat)}, common)
 }
 
 func commonSettings(step *Step) []yamlfile.Field {
 	return []yamlfile.Field{
 		yamlfile.Optional("budgets", "Time limits for this step.", yamlfile.Mapping(budgetFields(&step.Budgets))),
 		yamlfile.Optional("knownFailure", "Marks the step as expected to fail.", knownFailure(&step.Known)),
+		yamlfile.Optional("settle", "With false, the next step acts at once, and the two are judged together.", negated(&step.Unsettled)),
 	}
 }
 
@@ -158,7 +197,8 @@ func writeSteps(steps []Step) *yaml.Node {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, step := range Frame(steps) {
 		item := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: step.Name}
-		if settings := yamlfile.WriteFields(append(paramFields(&step.Params, nil), commonSettings(&step)...), yaml.FlowStyle); settings != nil {
+		fields := slices.Concat(paramFields(&step.Params, nil), customFields(cmp.Or(step.Params.Custom, &Custom{}), "", nil), commonSettings(&step))
+		if settings := yamlfile.WriteFields(fields, yaml.FlowStyle); settings != nil {
 			item = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{item, settings}}
 		}
 		list.Content = append(list.Content, item)
@@ -169,7 +209,13 @@ func writeSteps(steps []Step) *yaml.Node {
 func (g stepGrammar) schema(d yamlfile.Definitions) *yamlfile.Schema {
 	var named []yamlfile.Field
 	for _, info := range g.catalog.Steps {
-		named = append(named, yamlfile.Optional(info.Name, info.Summary, yamlfile.Mapping(g.settings(info, &Step{}, new(int)))))
+		settings := yamlfile.Mapping(g.settings(info, &Step{}, &Custom{}, new(int)))
+		if full := settings.Schema; len(info.Required) > 0 {
+			settings.Schema = func(d yamlfile.Definitions) *yamlfile.Schema {
+				return &yamlfile.Schema{AnyOf: []*yamlfile.Schema{full(d), {Ref: "#/definitions/" + info.Required[0]}}}
+			}
+		}
+		named = append(named, yamlfile.Optional(info.Name, info.Summary, settings))
 	}
 	withSettings := d.Object(named)
 	withSettings.Type, withSettings.MinProperties, withSettings.MaxProperties = []string{"object"}, 1, 1

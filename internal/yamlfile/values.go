@@ -150,7 +150,7 @@ func Text(to *string, limit int) Value {
 
 // Form is a kind of text. Its pattern keeps to what Go and JSON Schema both understand.
 type Form struct {
-	want    string
+	Want    string
 	Pattern *regexp.Regexp
 	// numeric is set if YAML takes some texts of this form for numbers.
 	numeric bool
@@ -162,11 +162,11 @@ const positive = `([0-9]*[1-9][0-9]*(\.[0-9]+)?|[0-9]*\.[0-9]*[1-9][0-9]*)`
 // Kubernetes takes more quantities than these, but the others are slips: 512m of memory is
 // half a byte, and 500M of CPU is half a billion cores.
 var (
-	CPUForm     = Form{want: "a number of cores above zero, such as 2, 0.5 or 500m", Pattern: regexp.MustCompile(`^` + positive + `m?$`), numeric: true}
-	SizeForm    = Form{want: "a size above zero with a unit (Ki, Mi, Gi, Ti, k, M, G or T), such as 512Mi", Pattern: regexp.MustCompile(`^` + positive + `([KMGT]i|[kMGT])$`)}
-	VersionForm = Form{want: "a version such as 3.6 or 3.6.1", Pattern: regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_-]{0,62}$`), numeric: true}
-	ObjectForm  = Form{want: "a name of letters, digits, dots and dashes", Pattern: regexp.MustCompile(`^[0-9A-Za-z]([0-9A-Za-z.-]{0,251}[0-9A-Za-z])?$`), lower: true}
-	LinkForm    = Form{want: "an http or https address", Pattern: regexp.MustCompile(`^[hH][tT][tT][pP][sS]?://[^\s/?#]+\S*$`)}
+	CPUForm     = Form{Want: "a number of cores above zero, such as 2, 0.5 or 500m", Pattern: regexp.MustCompile(`^` + positive + `m?$`), numeric: true}
+	SizeForm    = Form{Want: "a size above zero with a unit (Ki, Mi, Gi, Ti, k, M, G or T), such as 512Mi", Pattern: regexp.MustCompile(`^` + positive + `([KMGT]i|[kMGT])$`)}
+	VersionForm = Form{Want: "a version such as 3.6 or 3.6.1", Pattern: regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_-]{0,62}$`), numeric: true}
+	ObjectForm  = Form{Want: "a name of letters, digits, dots and dashes", Pattern: regexp.MustCompile(`^[0-9A-Za-z]([0-9A-Za-z.-]{0,251}[0-9A-Za-z])?$`), lower: true}
+	LinkForm    = Form{Want: "an http or https address", Pattern: regexp.MustCompile(`^[hH][tT][tT][pP][sS]?://[^\s/?#]+\S*$`)}
 )
 
 // Formed is text of a certain form.
@@ -181,7 +181,7 @@ func Formed(to *string, f Form) Value {
 		}
 		return f.Pattern.MatchString(s)
 	}
-	return Scalar(f.want, s, parse, func() *yaml.Node { return TextNode(*to) })
+	return Scalar(f.Want, s, parse, func() *yaml.Node { return TextNode(*to) })
 }
 
 // Count is a whole number from 1 to limit.
