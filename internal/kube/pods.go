@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,6 +26,8 @@ const (
 	podStartup  = 5 * time.Minute
 	logLines    = 2000
 	logBytes    = 2 << 20
+	outputBytes = 1 << 20
+	notFound    = 127
 	// nodePatience is how long a pod may fit on no node, unless an autoscaler is adding one.
 	nodePatience = 20 * time.Second
 )
@@ -47,7 +50,45 @@ func (c *Client) Exec(ctx context.Context, in Container, command ...string) (str
 
 // Stream runs a command in a container for as long as it takes. stdin may be nil.
 func (c *Client) Stream(ctx context.Context, in Container, stdin io.Reader, stdout io.Writer, command ...string) error {
-	options := &corev1.PodExecOptions{Container: in.Name, Command: command, Stdin: stdin != nil, Stdout: true, Stderr: true}
+	var stderr bytes.Buffer
+	switch err := c.stream(ctx, in, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr}, command); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		// The buffer may still be written to.
+		return fmt.Errorf("run %s in pod %s: %w", command[0], in.Pod, err)
+	default:
+		return fmt.Errorf("run %s in pod %s: %w: %s", command[0], in.Pod, err, strings.TrimSpace(stderr.String()))
+	}
+}
+
+// Run runs a command in a container, and returns its exit status, and the start of its standard
+// output and error. A program that does not exist has the status that a shell would give it.
+func (c *Client) Run(ctx context.Context, in Container, command ...string) (output string, status int, err error) {
+	var stdout, stderr limitedBuffer
+	err = c.stream(ctx, in, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}, command)
+	exit, exited := errors.AsType[exec.CodeExitError](err)
+	switch {
+	case err == nil || exited:
+		return strings.TrimSpace(string(stdout) + string(stderr)), exit.Code, nil
+	case noProgram.MatchString(err.Error()):
+		return err.Error(), notFound, nil
+	}
+	return "", 0, fmt.Errorf("run %s in pod %s: %w", command[0], in.Pod, err)
+}
+
+var noProgram = regexp.MustCompile(`exec: .*(executable file not found|no such file or directory)`)
+
+// limitedBuffer drops what does not fit.
+type limitedBuffer []byte
+
+func (b *limitedBuffer) Write(data []byte) (int, error) {
+	*b = append(*b, data[:min(len(data), outputBytes-len(*b))]...)
+	return len(data), nil
+}
+
+func (c *Client) stream(ctx context.Context, in Container, streams remotecommand.StreamOptions, command []string) error {
+	options := &corev1.PodExecOptions{Container: in.Name, Command: command, Stdin: streams.Stdin != nil, Stdout: true, Stderr: true}
 	url := c.CoreV1().RESTClient().Post().Namespace(in.Namespace).Resource("pods").Name(in.Pod).SubResource("exec").
 		VersionedParams(options, scheme.ParameterCodec).URL()
 	websocket, err := remotecommand.NewWebSocketExecutor(c.Config, http.MethodGet, url.String())
@@ -62,16 +103,7 @@ func (c *Client) Stream(ctx context.Context, in Container, stdin io.Reader, stdo
 	if err != nil {
 		return err
 	}
-	var stderr bytes.Buffer
-	switch err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdin: stdin, Stdout: stdout, Stderr: &stderr}); {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		// The buffer may still be written to.
-		return fmt.Errorf("run %s in pod %s: %w", command[0], in.Pod, err)
-	default:
-		return fmt.Errorf("run %s in pod %s: %w: %s", command[0], in.Pod, err, strings.TrimSpace(stderr.String()))
-	}
+	return executor.StreamWithContext(ctx, streams)
 }
 
 // StartPod creates a pod, unless it exists, and waits until it is ready.

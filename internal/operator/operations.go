@@ -1,6 +1,10 @@
 package operator
 
-import "k8s.io/apimachinery/pkg/api/resource"
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/shakedown/shakedown/history"
+)
 
 // Operation is one of the types in this file. An operator that lacks one returns ErrUnsupported.
 type Operation any
@@ -24,6 +28,15 @@ type (
 	Restore struct{ Backup string }
 	// Cancel rolls a request back.
 	Cancel struct{ Request string }
+	// Request is a user's own request, and Patch a user's change to the cluster's object. Both are JSON
+	// in the operator's own API. A Patch is a merge patch, unless JSONPatch is set.
+	Request struct{ Spec []byte }
+	Patch   struct {
+		Body      []byte
+		JSONPatch bool
+	}
+	// Queued is an operation on a cluster that may be busy. It waits until the operator can take it.
+	Queued struct{ Operation Operation }
 	// SetPolicy sets the termination policy.
 	SetPolicy struct{ Policy string }
 	// SetRetention says what becomes of the volumes WhenDeleted or WhenScaled.
@@ -51,8 +64,11 @@ type (
 	Offline struct{ Component, Pod string }
 	// Online undoes Offline.
 	Online struct{ Component, Pod string }
-	// Rebuild gives a healthy pod empty volumes.
-	Rebuild struct{ Pod Pod }
+	// Rebuild gives a healthy pod empty volumes. With Replace, a new pod takes its place.
+	Rebuild struct {
+		Pod     Pod
+		Replace bool
+	}
 	// Resize sets new limits.
 	Resize struct {
 		Component string
@@ -96,7 +112,8 @@ type RestoreStage struct {
 
 // The final phases of a request, and that of a backup or a restore that has succeeded.
 const (
-	Succeed   = "Succeed"
+	Succeed   = history.PhaseSucceed
+	Aborted   = history.PhaseAborted
 	Failed    = "Failed"
 	Cancelled = "Cancelled"
 	Completed = "Completed"

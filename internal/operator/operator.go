@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
@@ -107,6 +108,30 @@ type Backups interface {
 	FindBackupWay(ctx context.Context, component, method string) (BackupWay, error)
 	// Restoring returns the stages of a restore, and whether the operator has more to do for it.
 	Restoring(context.Context) (stages []RestoreStage, pending bool, err error)
+}
+
+// Custom is an optional ability of a Watch, for the steps that users write in the operator's own API.
+type Custom interface {
+	// Declared reads what the cluster's own object asks for now.
+	Declared(context.Context) (Declaration, error)
+	// Foresee returns the sizes and the state that a Request leads to, if it says them plainly.
+	Foresee(Request, Declaration) (after Declaration, plain bool)
+	// Objects returns the cluster's own object, if it exists, and all that belong to it.
+	Objects(context.Context) ([]unstructured.Unstructured, error)
+	// Logs returns the end of each container's log, by pod and container.
+	Logs(context.Context) map[string]map[string]string
+	// OperatorLog returns the operator's lines about the cluster. operator may be nil.
+	OperatorLog(ctx context.Context, operator PodWatch) string
+}
+
+// Declaration is what a cluster's own object asks for.
+type Declaration struct {
+	// Components has the replicas, shards, limits, storage and definition of each, by its name.
+	Components map[string]Component
+	// Offline names the pods that have been taken out.
+	Offline []string
+	Stopped bool
+	Policy  string
 }
 
 // Upgrades is an optional ability of a Watch, for the steps that upgrade the operator.

@@ -83,12 +83,13 @@ func AskedBy(m *scenario.Manifest, name string) Component {
 	}
 }
 
-// Limits are the resource limits of a component's main container.
-type Limits struct{ CPU, Memory resource.Quantity }
+// Limits are the resource limits of a component's main container, with its requests. A request of
+// zero leaves the choice to us.
+type Limits struct{ CPU, Memory, CPURequest, MemoryRequest resource.Quantity }
 
 // Equal compares quantities, however they are written.
 func (l Limits) Equal(other Limits) bool {
-	return l.CPU.Equal(other.CPU) && l.Memory.Equal(other.Memory)
+	return l.CPU.Equal(other.CPU) && l.Memory.Equal(other.Memory) && l.CPURequest.Equal(other.CPURequest) && l.MemoryRequest.Equal(other.MemoryRequest)
 }
 
 // Definition says how an operator runs one version of a component, and what it can do with it.

@@ -57,6 +57,9 @@ func (c *cluster) Discard(context.Context) error {
 }
 
 func (c *cluster) Apply(_ context.Context, op operator.Operation) (history.Acted, error) {
+	if queued, ok := op.(operator.Queued); ok {
+		op = queued.Operation
+	}
 	kind := reflect.TypeOf(op).Name()
 	var change func()
 	switch op := op.(type) {

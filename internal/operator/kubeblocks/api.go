@@ -138,6 +138,7 @@ type connection struct {
 var (
 	_ operator.Policies = Cluster{}
 	_ operator.Backups  = Cluster{}
+	_ operator.Custom   = (*Watch)(nil)
 	_ operator.Evidence = (*Watch)(nil)
 	_ operator.Upgrades = (*Watch)(nil)
 )

@@ -19,8 +19,16 @@ const retentionField = "persistentVolumeClaimRetentionPolicy"
 
 // SetPolicy changes the termination policy, and returns the Cluster's new generation.
 func (c Cluster) SetPolicy(ctx context.Context, policy string) (int64, error) {
-	patch := fmt.Appendf(nil, `{"spec": {"terminationPolicy": %q}}`, policy)
-	changed, err := c.api(clusters).Patch(ctx, c.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return c.patch(ctx, operator.Patch{Body: fmt.Appendf(nil, `{"spec": {"terminationPolicy": %q}}`, policy)})
+}
+
+// patch returns the Cluster's new generation. It is strict, so that a misspelt field is not dropped in silence.
+func (c Cluster) patch(ctx context.Context, op operator.Patch) (int64, error) {
+	kind := types.MergePatchType
+	if op.JSONPatch {
+		kind = types.JSONPatchType
+	}
+	changed, err := c.api(clusters).Patch(ctx, c.Name, kind, op.Body, metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
 	if err != nil {
 		return 0, err
 	}

@@ -98,7 +98,7 @@ func spoken(t *testing.T, line Line) []byte {
 		{"backup", operator.Backup{Name: "db1-backup", Way: operator.BackupWay{Policy: "db1-kv-backup-policy", Method: "datafile"}}},
 		{"restore", operator.Restore{Backup: "db1-backup"}},
 	} {
-		_, manifest, err := cluster.requestManifest(c.request)
+		_, manifest, err := cluster.requestManifest(c.request, phaseGrace)
 		add(c.title, manifest, err)
 	}
 	return text

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,7 +16,13 @@ import (
 
 // Apply implements operator.Cluster. A few operations are edits, and all others are OpsRequests.
 func (c Cluster) Apply(ctx context.Context, op operator.Operation) (acted history.Acted, err error) {
+	grace := phaseGrace
+	if queued, ok := op.(operator.Queued); ok {
+		op, grace = queued.Operation, queuedGrace
+	}
 	switch op := op.(type) {
+	case operator.Patch:
+		acted.Generation, err = c.patch(ctx, op)
 	case operator.Cancel:
 		_, err = c.api(opsRequests).Patch(ctx, op.Request, types.MergePatchType, []byte(`{"spec": {"cancel": true}}`), metav1.PatchOptions{})
 	case operator.SetPolicy:
@@ -25,13 +32,13 @@ func (c Cluster) Apply(ctx context.Context, op operator.Operation) (acted histor
 	case operator.PartialResize:
 		acted.Generation, err = c.LimitUpdate(ctx, op.Component, op.Limits, op.Pods)
 	default:
-		return c.submit(ctx, op)
+		return c.submit(ctx, op, grace)
 	}
 	return acted, err
 }
 
-func (c Cluster) submit(ctx context.Context, op operator.Operation) (history.Acted, error) {
-	kind, manifest, err := c.requestManifest(op)
+func (c Cluster) submit(ctx context.Context, op operator.Operation, grace time.Duration) (history.Acted, error) {
+	kind, manifest, err := c.requestManifest(op, grace)
 	acted := history.Acted{What: kind + " request"}
 	var created *unstructured.Unstructured
 	if err == nil {

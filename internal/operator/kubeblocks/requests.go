@@ -4,25 +4,30 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"time"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/shakedown/shakedown/internal/operator"
 )
 
 const (
-	// phaseGraceSeconds lets a request wait for a phase that accepts it, and not fail at once. A
+	// phaseGrace lets a request wait for a phase that accepts it, and not fail at once. A
 	// step starts on a settled cluster, but the operator may pass through Updating on its own.
-	phaseGraceSeconds = 30
+	phaseGrace = 30 * time.Second
+	// queuedGrace replaces it for a cluster that an earlier step has left busy.
+	queuedGrace = 15 * time.Minute
 	// exposed is the name of the Service that Expose adds, within its component.
 	exposed    = "exposed"
 	horizontal = "HorizontalScaling"
 )
 
 // requestManifest returns the OpsRequest that asks for an operation.
-func (c Cluster) requestManifest(op operator.Operation) (kind string, manifest object, err error) {
+func (c Cluster) requestManifest(op operator.Operation, grace time.Duration) (kind string, manifest object, err error) {
 	kind, fields, err := c.Line.request(op)
-	spec := object{"type": kind, "clusterName": c.Name, "preConditionDeadlineSeconds": int64(phaseGraceSeconds)}
+	spec := object{"type": kind, "clusterName": c.Name, "preConditionDeadlineSeconds": int64(grace.Seconds())}
 	if c.Line == Line08 {
-		spec = object{"type": kind, "clusterRef": c.Name, "ttlSecondsBeforeAbort": int64(phaseGraceSeconds)}
+		spec = object{"type": kind, "clusterRef": c.Name, "ttlSecondsBeforeAbort": int64(grace.Seconds())}
 	}
 	maps.Copy(spec, fields)
 	return kind, object{
@@ -34,6 +39,12 @@ func (c Cluster) requestManifest(op operator.Operation) (kind string, manifest o
 // request returns the type of an operation's OpsRequest, and the fields that are particular to it.
 func (l Line) request(op operator.Operation) (kind string, fields object, err error) {
 	switch op := op.(type) {
+	case operator.Request:
+		err := utiljson.Unmarshal(op.Spec, &fields)
+		// A pasted request names the cluster of its report.
+		delete(fields, "clusterName")
+		delete(fields, "clusterRef")
+		return fmt.Sprint(fields["type"]), fields, err
 	case operator.Stop:
 		if op.Force {
 			return "Stop", object{"force": true}, l.lackedIn08("forced requests")
@@ -74,7 +85,7 @@ func (l Line) request(op operator.Operation) (kind string, fields object, err er
 		return "Expose", object{"expose": array{expose(op)}}, nil
 	case operator.Rebuild:
 		return "RebuildInstance", object{"force": true, "rebuildFrom": array{object{
-			"componentName": op.Pod.Part, "inPlace": true, "instances": array{object{"name": op.Pod.Name}},
+			"componentName": op.Pod.Part, "inPlace": !op.Replace, "instances": array{object{"name": op.Pod.Name}},
 		}}}, l.lackedIn08("rebuild of a healthy pod")
 	case operator.Backup:
 		return "Backup", l.renamedIn08("backup", object{

@@ -10,7 +10,7 @@ import (
 	"github.com/shakedown/shakedown/internal/operator"
 )
 
-// resources requests little CPU, so that several clusters fit on a laptop.
+// resources requests little CPU unless it is told to, so that several clusters fit on a laptop.
 func resources(l Limits) object {
 	limits, requests := object{}, object{}
 	if !l.CPU.IsZero() {
@@ -22,6 +22,11 @@ func resources(l Limits) object {
 	}
 	if !l.Memory.IsZero() {
 		limits["memory"], requests["memory"] = l.Memory.String(), l.Memory.String()
+	}
+	for name, request := range map[string]resource.Quantity{"cpu": l.CPURequest, "memory": l.MemoryRequest} {
+		if !request.IsZero() {
+			requests[name] = request.String()
+		}
 	}
 	return object{"limits": limits, "requests": requests}
 }

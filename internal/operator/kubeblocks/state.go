@@ -118,7 +118,7 @@ func objectState(item *unstructured.Unstructured) history.Object {
 	case history.KindRequest:
 		state.Progress = status.Progress
 		state.Succeeded = status.Phase == operator.Succeed
-		state.Failed = slices.Contains([]string{operator.Failed, operator.Cancelled, "Aborted"}, status.Phase)
+		state.Failed = slices.Contains([]string{operator.Failed, operator.Cancelled, operator.Aborted}, status.Phase)
 	case kindComponent:
 		state.Unmet = status.unmet()
 		// Before 1.0.2, nothing in the Cluster's status says whether it is about the latest change.

@@ -35,7 +35,7 @@ func deriveBudgets(failover, probe time.Duration, act Action) history.Budgets {
 		Outage:   quietOutage,
 		Converge: failover + convergeSlack,
 		Stall:    failover + probe + stallSlack + act.Patience,
-		Step:     stepLimit,
+		Step:     stepLimit + act.Holds,
 	}
 	if act.Allow.Operator {
 		budgets.Label += leaseSlack

@@ -20,7 +20,7 @@ type Database struct {
 	Model
 }
 
-// Instance is the live side of a Database. The copies that steps plan on all share it.
+// Instance is the live side of a Database.
 type Instance struct {
 	operator.Cluster
 	Name string
@@ -36,6 +36,30 @@ type Instance struct {
 	// that read-back left the older keys out.
 	issued         uint64
 	partlyCompared bool
+	// busy is set if the step under way has joined an earlier one.
+	busy bool
+}
+
+// Apply asks the operator for an operation, which may have to wait for an earlier one.
+func (i *Instance) Apply(ctx context.Context, op operator.Operation) (history.Acted, error) {
+	if i.busy {
+		op = operator.Queued{Operation: op}
+	}
+	return i.Cluster.Apply(ctx, op)
+}
+
+// checkpoint returns a function that sets the model back to what it is now. d may be nil.
+func (d *Database) checkpoint() (restore func()) {
+	if d == nil {
+		return func() {}
+	}
+	live, saved := d.Shape, d.Clone()
+	return func() {
+		// The actions of earlier steps point into the live shape.
+		copy(live, saved.Shape)
+		d.Model = saved
+		d.Shape = live
+	}
 }
 
 // NewInstance names a cluster that does not exist yet.

@@ -81,3 +81,11 @@ func (r *Runner) explainUndeleted(ctx context.Context, cluster *Instance, since 
 		r.noteMissing(evidence.SaveEvidence(ctx, filepath.Join(r.Dir, cleanupEvidence, cluster.Name), r.OperatorPods))
 	}
 }
+
+// Redact hides the values of the namespace's Secrets in a text.
+func (r *Runner) Redact(text string) string {
+	if r.evidence == nil {
+		return text
+	}
+	return r.evidence.Redact(text)
+}

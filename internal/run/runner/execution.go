@@ -3,8 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"reflect"
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/checks"
@@ -14,19 +13,10 @@ import (
 	"github.com/shakedown/shakedown/scenario"
 )
 
-const (
-	// lookPeriod is how often the history, which is in memory, is asked whether the step is over.
-	lookPeriod = 50 * time.Millisecond
-	// calm is how long a cluster has to stay good before it counts as settled.
-	calm = 500 * time.Millisecond
-	// briefCatchUp is what replicas get to catch up in a step that has already failed.
-	briefCatchUp = 3 * time.Second
-)
-
 // Execution is one step being taken, for itself or to prepare for another.
 type Execution struct {
 	*Runner
-	// DB is the cluster as the step leaves it. It becomes the runner's once the step is planned.
+	// DB is the cluster as the step leaves it. A new one becomes the runner's once the step is planned.
 	DB  *Database
 	Row int
 	// Budgets are set once the step is planned.
@@ -39,58 +29,137 @@ type Execution struct {
 	preparing bool
 	// retry is set if it repeats a create that a known failure struck.
 	retry bool
+	// actions has those of the earlier steps that it joins, and then its own. allow is all that they
+	// may disturb, and started is when the first began.
+	actions []*taken
+	allow   history.Allow
+	started time.Time
+	// proof is the latest that was recorded.
+	proof history.Event
 }
 
-// attempt records one Begin and its End, and reports whether the row can go on. It works on a copy
-// of the execution, so that another attempt starts afresh.
+// attempt takes the step once, and reports whether the row can go on. It works on a copy of the
+// execution, so that another attempt starts afresh.
 func (e Execution) attempt(ctx context.Context) bool {
 	if e.step.Name == "create" {
 		e.abandon(ctx)
 	}
-	before := e.db
-	if before != nil {
-		e.DB = &Database{Instance: before.Instance, Model: before.Clone()}
+	before, restore := e.db, e.db.checkpoint()
+	act, err := e.planWhenPossible(ctx, restore)
+	if err != nil {
+		restore()
+		if e.settleEarlier(ctx) && e.db == nil && ctx.Err() == nil {
+			err = Skip{Reason: givenUp}
+		}
 	}
-	act, err := e.plan(ctx)
 	if skipped := asSkip(err); skipped != nil {
 		e.skip(e.Row, *skipped)
 		return false
 	}
-	begin := history.Begin{Row: e.Row, Fault: e.step.Fault, Retry: e.retry}
-	if e.preparing {
-		begin.Preparation = e.step.Name
-	}
+	e.begin(act, err == nil)
 	if err == nil {
-		e.db, e.Budgets = e.DB, e.budgets(e.asked.Budgets, act)
-		begin.Goal, begin.Allow, begin.Budgets = e.DB.goal(), act.Allow, e.Budgets
+		err = e.act(ctx)
 	}
-	e.Record(history.Event{Begin: &begin})
-	if err == nil {
-		err = e.perform(ctx, act)
+	if err == nil && e.leavesUnsettled() {
+		e.unsettled = &e
+		return true
 	}
-	err = cmp.Or(err, e.undo(ctx, act))
-
-	end := e.ending(ctx, err)
-	e.Record(history.Event{End: &end})
-	if end.Skip != nil {
-		if before == nil {
-			// A cluster that was made for a skipped step is not what any later one expects.
-			e.abandon(ctx)
-		}
-		e.db = before
-		e.dropBeside(ctx)
-		return false
+	end := e.finish(ctx, err)
+	if end.Skip == nil {
+		return e.conclude(ctx, end.Evidence)
 	}
-	return e.conclude(ctx, end.Evidence)
+	if before == nil {
+		// A cluster that was made for a skipped step is not what any later one expects.
+		e.abandon(ctx)
+	}
+	restore()
+	e.db = before
+	e.dropBeside(ctx)
+	return false
 }
 
 func (e *Execution) plan(ctx context.Context) (act Action, err error) {
 	defer panics.Catch(e.panicked(&err))
+	e.DB = e.db
 	act, err = e.step.Plan(e, e.asked.Params)
 	if err == nil && act.Ready != nil {
 		err = act.Ready(ctx)
 	}
 	return act, err
+}
+
+// begin records the start of the step, which takes over from one that has not settled.
+func (e *Execution) begin(act Action, planned bool) {
+	earlier := e.unsettled
+	if e.unsettled, e.started, e.allow = nil, time.Now(), act.Allow; earlier != nil {
+		e.actions, e.started, e.allow = earlier.actions, earlier.started, overlapping(earlier.allow, act.Allow)
+	}
+	e.current = e
+	e.actions = append(e.actions, &taken{Action: act, step: e.step, lastRow: e.Row + max(1, e.asked.Params.Over)})
+	if planned {
+		e.db = e.DB
+	}
+	e.declare(planned, earlier != nil)
+}
+
+// declare records what the step should lead to, what it may disturb, and its budgets.
+func (e *Execution) declare(planned, joins bool) {
+	begin, all := history.Begin{Row: e.Row, Retry: e.retry, Joins: joins}, Action{Allow: e.allow, Holds: e.own().Holds}
+	if e.preparing {
+		begin.Preparation = e.step.Name
+	}
+	for _, t := range e.actions {
+		begin.Fault, all.Patience = begin.Fault || t.step.Fault, max(all.Patience, t.Patience)
+	}
+	if planned {
+		e.Budgets = e.budgets(e.asked.Budgets, all)
+		begin.Goal, begin.Allow, begin.Budgets = e.DB.goal(), e.allow, e.Budgets
+	}
+	e.Record(history.Event{Begin: &begin})
+}
+
+// Redeclare is for a step that learns only as it goes what the cluster should become. It records
+// the model as it is now, and allows more.
+func (e *Execution) Redeclare(more history.Allow) {
+	// A later step may have joined this one by now.
+	latest := e.current
+	latest.allow = Union(latest.allow, more)
+	latest.declare(true, true)
+}
+
+// act does the step's own action.
+func (e *Execution) act(ctx context.Context) (err error) {
+	defer panics.Catch(e.panicked(&err))
+	if err := e.syncClock(ctx); err != nil {
+		return err
+	}
+	// This is the last chance to compare the older keys, if the step before did not.
+	if e.DB.partlyCompared && e.DB.State != history.Running && !e.joins() {
+		if err := e.compare(ctx, 0, e.Budgets.Converge); err != nil {
+			return err
+		}
+	}
+	own := e.own()
+	e.Waited, e.DB.busy = own.Holds, e.joins()
+	if own.acted, err = own.Act(ctx); err != nil {
+		return err
+	}
+	own.state = e.DB.State
+	e.Record(history.Event{Acted: &own.acted})
+	return e.passHolds(ctx)
+}
+
+// finish records the end of a step. Unless its action has failed with err, it settles first.
+func (e *Execution) finish(ctx context.Context, err error) history.End {
+	if err == nil {
+		err = e.verify(ctx)
+	}
+	for _, t := range slices.Backward(e.actions) {
+		err = cmp.Or(err, e.undo(ctx, t.Action))
+	}
+	end := e.ending(ctx, err)
+	e.Record(history.Event{End: &end})
+	return end
 }
 
 // undo ends a fault, also in a run that has been interrupted.
@@ -120,7 +189,7 @@ func (e *Execution) ending(ctx context.Context, err error) history.End {
 		if e.stopped, end.Broken = e.interruption(), e.interruption(); e.life.Err() == nil {
 			end.Evidence = ""
 		}
-	case asSkip(err) != nil && e.asked.Params.During == "":
+	case asSkip(err) != nil && e.asked.Params.During == "" && !e.joins():
 		return history.End{Skip: asSkip(err)}
 	case operator.Refused(err):
 		end.Refused = err.Error()
@@ -142,122 +211,11 @@ func (e *Execution) conclude(ctx context.Context, evidence string) bool {
 	}
 	lost := failed && !e.verdict(e.Row).Recovered
 	if lost {
-		e.failures[e.step.Name] = true
+		e.failures[e.step.Name], e.lost = true, true
 	}
 	if lost || e.db != nil && e.db.State == history.Gone {
 		e.abandon(ctx)
 	}
 	e.dropBeside(ctx)
 	return !failed
-}
-
-// perform acts, proves, settles and reads back.
-func (e *Execution) perform(ctx context.Context, act Action) (err error) {
-	defer panics.Catch(e.panicked(&err))
-	if err := e.syncClock(ctx); err != nil {
-		return err
-	}
-	// This is the last chance to compare the older keys, if the step before did not.
-	if e.DB.partlyCompared && e.DB.State != history.Running {
-		if err := e.compare(ctx, 0, e.Budgets.Converge); err != nil {
-			return err
-		}
-	}
-	started := time.Now()
-	e.Waited = act.Holds
-	acted, err := act.Act(ctx)
-	if err != nil {
-		return err
-	}
-	e.Record(history.Event{Acted: &acted})
-	for {
-		status, err := e.settle(ctx, act, acted)
-		if err != nil {
-			return err
-		}
-		if status.GiveUp {
-			return e.giveUp(ctx, started)
-		}
-		last := e.Row+2 >= len(e.rows) || e.rows[e.Row+1].Name == "delete"
-		if err := e.readBack(ctx, last, e.Budgets.Converge); err != nil {
-			return err
-		}
-		// What changes during the read-back still belongs to this step. Whatever the read-back has
-		// found stays found, and the step's own limit bounds this loop.
-		if len(e.Status().Waiting) == 0 {
-			return nil
-		}
-	}
-}
-
-// settle waits until the history shows that the cluster has settled, or that it will not.
-func (e *Execution) settle(ctx context.Context, act Action, acted history.Acted) (status checks.StepStatus, err error) {
-	var proof history.Event
-	began := time.Now()
-	err = e.WatchUntil(ctx, func() bool {
-		if e.DB.Ended(acted) {
-			if seen := act.Prove(ctx); seen != (history.Event{}) && !reflect.DeepEqual(seen, proof) {
-				proof = seen
-				e.Record(seen)
-			}
-		}
-		if status = e.Status(); len(status.Waiting) > 0 {
-			e.Log.Status(fmt.Sprintf("%s (%d/%d), %d writes, %.0f s left: %s",
-				e.step.Name, e.Row+1, len(e.rows), status.Acked, status.Left.Seconds(), status.Waiting[0]))
-		}
-		return status.GiveUp || len(status.Waiting) == 0 && status.Calm >= calm
-	})
-	e.Waited += max(0, time.Since(began)-status.Calm)
-	return status, err
-}
-
-// giveUp records what explains a step that will not settle, and what became of the data.
-func (e *Execution) giveUp(ctx context.Context, started time.Time) error {
-	// Watches fall silent when the API server goes, which must not be blamed on the step.
-	if err := e.ping(ctx); err != nil {
-		return err
-	}
-	if e.evidence != nil {
-		for _, clue := range e.evidence.Clues(ctx, e.OperatorPods, started) {
-			e.Record(history.Event{Log: &clue})
-		}
-	}
-	return e.readBack(ctx, true, e.scaled(briefCatchUp))
-}
-
-// WatchUntil keeps the observer up to date until done.
-func (e *Execution) WatchUntil(ctx context.Context, done func() bool) error {
-	for ticks := time.Tick(lookPeriod); ; {
-		if err := e.tellMembers(ctx); err != nil || done() {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-ticks:
-		}
-	}
-}
-
-// Begin does the first of a step's actions, and waits until it is time for the next. It reports
-// false if the step has to be given up.
-func (e *Execution) Begin(ctx context.Context, act func(context.Context) (history.Acted, error), next func() bool) (acted history.Acted, ok bool, err error) {
-	if acted, err = act(ctx); err != nil {
-		return acted, false, err
-	}
-	e.Record(history.Event{Acted: &acted})
-	ok, err = e.Await(ctx, next)
-	return acted, ok, err
-}
-
-// Await waits, in the middle of an action, for something that the cluster should do. It reports
-// false if the step has to be given up.
-func (e *Execution) Await(ctx context.Context, happened func() bool) (ok bool, err error) {
-	began := time.Now()
-	err = e.WatchUntil(ctx, func() bool {
-		ok = happened()
-		return ok || e.Status().GiveUp
-	})
-	e.Waited += time.Since(began)
-	return ok, err
 }

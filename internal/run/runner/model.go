@@ -3,6 +3,8 @@ package runner
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/env/cluster"
@@ -44,6 +46,8 @@ type Model struct {
 	Policy string
 	// Doomed is set once its deletion has been asked for and held off.
 	Doomed bool
+	// Applied has the objects that apply has put beside it.
+	Applied []*unstructured.Unstructured
 	// Backup is its latest, if it has one.
 	Backup *Backup
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/operator"
 	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/internal/run/progress"
 )
@@ -30,6 +31,8 @@ type recorder struct {
 	// awake is when this process was last seen to run, and warned holds the warning events that were printed.
 	awake  time.Time
 	warned map[history.Notice]bool
+	// probes has the latest answer of each member, by the UID of its pod.
+	probes map[string]history.Probe
 }
 
 // Record adds an event to the history. It stamps one that has no time of its own.
@@ -38,6 +41,9 @@ func (r *recorder) Record(event history.Event) {
 	defer r.mu.Unlock()
 	r.notePause(time.Now())
 	r.add(event)
+	if event.Probe != nil {
+		r.probes[event.Probe.UID] = *event.Probe
+	}
 	if n := event.Notice; n != nil && n.Warning {
 		r.warn(*n)
 	}
@@ -101,6 +107,14 @@ func ask[T any](r *recorder, question func(*checks.Judge) T) T {
 // Status says how the open step is doing.
 func (r *recorder) Status() checks.StepStatus {
 	return ask(r, func(j *checks.Judge) checks.StepStatus { return j.StepStatus(history.Now()) })
+}
+
+// View returns what a pod's member last said about itself, if it has been asked.
+func (r *recorder) View(pod operator.Pod) (history.Probe, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	probe, ok := r.probes[string(pod.UID)]
+	return probe, ok
 }
 
 // FaultStatus says how the cluster is coping with the fault that is in place.

@@ -11,20 +11,40 @@ import (
 	"github.com/shakedown/shakedown/scenario"
 )
 
-// createAttempts is how often a cluster is tried, if known failures keep it from being created.
-const createAttempts = 3
+const (
+	// createAttempts is how often a cluster is tried, if known failures keep it from being created.
+	createAttempts = 3
+
+	givenUp      = "its cluster was given up after a failure"
+	notYetJudged = "it has acted, and is judged together with the next step"
+)
 
 // runRow prepares for a step, takes it, and tells the user how it went.
 func (r *Runner) runRow(ctx context.Context, row int) {
 	planned := r.rows[row]
 	own, _ := r.Find(planned.Name)
-	if e := (Execution{Runner: r, Row: row, step: own, asked: planned}); r.prepare(ctx, e) {
+	e := Execution{Runner: r, Row: row, step: own, asked: planned}
+	if own.Alone || r.whyNot(e).Reason != "" || own.Need(r.model(), planned.Params) != "" {
+		if r.settleEarlier(ctx); r.stopped != "" {
+			return
+		}
+	}
+	r.lost = r.lost && own.Name != "create"
+	if r.prepare(ctx, e) {
 		r.take(ctx, e)
 	}
+	if r.unsettled != nil {
+		r.Log.Printf("%s: %s", own.Name, notYetJudged)
+		return
+	}
+	r.endRow(row)
+}
+
+func (r *Runner) endRow(row int) {
 	verdict := r.verdict(row)
 	r.report(verdict)
 	if verdict.Status == checks.Failed && r.FailFast && r.stopped == "" {
-		r.stopped = planned.Name + " failed, and --fail-fast skips the rest"
+		r.stopped = verdict.Name + " failed, and --fail-fast skips the rest"
 	}
 }
 
@@ -45,7 +65,7 @@ func (r *Runner) prepare(ctx context.Context, e Execution) bool {
 			return false
 		}
 		first, _ := r.Find(need)
-		asked := scenario.Step{Name: need, Params: scenario.Params{Component: params.Component, By: params.By, Method: params.Method}}
+		asked := scenario.Step{Name: need, Params: scenario.Params{Component: params.Component, Method: params.Method}}
 		if !r.take(ctx, Execution{Runner: r, Row: e.Row, step: first, asked: asked, preparing: true}) {
 			return false
 		}
@@ -61,6 +81,8 @@ func (r *Runner) whyNot(e Execution) history.Skip {
 		return history.Skip{Reason: unfit}
 	case !r.Until.IsZero() && time.Now().After(r.Until) && !closing:
 		return history.Skip{Reason: "the time was up"}
+	case e.step.Custom && r.lost:
+		return history.Skip{Reason: "it may rely on earlier steps, and " + givenUp}
 	case e.step.Wide && !r.Disrupt:
 		return history.Skip{Reason: "it disturbs the whole Kubernetes cluster, which takes --allow-disruption", Environment: true}
 	}
@@ -72,7 +94,7 @@ func (r *Runner) pointless(e Execution, need string) string {
 	if need == "create" && !r.failures[need] {
 		closing := e.step.Name == "delete" && e.Row == len(r.rows)-1 && e.asked.Params == (scenario.Params{})
 		if closing && len(r.failures) > 0 {
-			return "its cluster was given up after a failure"
+			return givenUp
 		}
 		// A new cluster may need yet another step first.
 		need = e.step.Need(new(r.NewModel()), e.asked.Params)

@@ -99,6 +99,10 @@ type Runner struct {
 	db        *Database
 	made      int
 	abandoned []*Instance
+	// current is the latest step that began. unsettled is set while that waits for the next to join it.
+	current, unsettled *Execution
+	// lost is set from the time that a cluster is given up until the scenario itself creates one.
+	lost bool
 	// rows has the step of each row. That of a spec's own row has no name.
 	rows []scenario.Step
 	// next is the first row that has not run, and stopped says why no more will.
@@ -153,7 +157,7 @@ func Start(ctx context.Context, config Config) (r *Runner, err error) {
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	r.life, r.recorder = life, &recorder{
 		file: file, judge: checks.NewJudge(), fail: fail,
-		log: r.Log, longestPause: r.scaled(longestPause), warned: map[history.Notice]bool{},
+		log: r.Log, longestPause: r.scaled(longestPause), warned: map[history.Notice]bool{}, probes: map[string]history.Probe{},
 	}
 	r.Record(history.Event{Run: run})
 	if err := r.startWatching(ctx, watchesOperator); err != nil {
@@ -209,9 +213,8 @@ func (r *Runner) fitting(known ...history.Known) []history.Known {
 
 // RunUpTo runs every step up to and including a row, and returns that row's verdict.
 func (r *Runner) RunUpTo(ctx context.Context, row int) checks.Verdict {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })()
+	ctx, stop := r.whileAlive(ctx)
+	defer stop()
 	for ; r.next <= row; r.next++ {
 		if r.stopped == "" && ctx.Err() != nil {
 			r.stopped = r.interruption()
@@ -223,11 +226,27 @@ func (r *Runner) RunUpTo(ctx context.Context, row int) checks.Verdict {
 	if r.stopped == "" && ctx.Err() != nil && r.next < len(r.rows) {
 		r.stopped = r.interruption()
 	}
+	if r.stopped != "" {
+		r.settleEarlier(ctx)
+	}
 	verdict := r.verdict(row)
+	if r.unsettled != nil {
+		return checks.Verdict{Row: verdict.Row, Status: checks.Skipped, Reason: notYetJudged, Start: verdict.Start, End: verdict.End}
+	}
 	if verdict.Start == 0 {
 		verdict.Reason = r.stopped
 	}
 	return verdict
+}
+
+// whileAlive returns a context that also ends when the harness can no longer observe.
+func (r *Runner) whileAlive(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	unlink := context.AfterFunc(r.life, func() { cancel(context.Cause(r.life)) })
+	return ctx, func() {
+		unlink()
+		cancel(nil)
+	}
 }
 
 // RunRemaining runs the steps that have not run, and returns their verdicts.
@@ -242,6 +261,7 @@ func (r *Runner) RunRemaining(ctx context.Context) []checks.Verdict {
 // Finish deletes what clusters are left and closes the history. It returns why the harness
 // broke, if it did.
 func (r *Runner) Finish(ctx context.Context) error {
+	r.settleEarlier(ctx)
 	ctx = context.WithoutCancel(ctx)
 	broke := context.Cause(r.life)
 	r.abandon(ctx)

@@ -25,10 +25,9 @@ func (r *Runner) Append(ctx context.Context, planned scenario.Step) (checks.Verd
 
 // EndSpec adds the row of a spec that has ended, with evidence if it has failed. All steps must have run.
 func (r *Runner) EndSpec(ctx context.Context, spec history.Spec) {
-	if r.evidence != nil {
-		// An assertion quotes what it saw, which may be a password.
-		spec.Failure = r.evidence.Redact(spec.Failure)
-	}
+	r.settleEarlier(ctx)
+	// An assertion quotes what it saw, which may be a password.
+	spec.Failure = r.Redact(spec.Failure)
 	if spec.Failure != "" && r.db != nil {
 		spec.Evidence = r.evidenceFolder(len(r.rows), "spec")
 		r.saveEvidence(ctx, spec.Evidence)

@@ -21,6 +21,9 @@ type Step struct {
 	Fault     bool
 	// Wide is set if it disturbs more than its own namespace.
 	Wide bool
+	// Alone is set if it cannot join a step that has not settled. Custom is set if users write its
+	// content, which may rely on all that came before.
+	Alone, Custom bool
 	// Older is set if the cluster has to start on an older version than the newest.
 	Older bool
 	// Unfit, if set, says why the step makes no sense in a topology, or returns "".
@@ -28,8 +31,8 @@ type Step struct {
 	// Needs names the step that has to run first, or returns "" if the cluster is ready for this
 	// one. The model is nil if there is no cluster. If Needs is nil, the step wants a running cluster.
 	Needs func(*Model, scenario.Params) string
-	// Plan decides what to do. It changes the execution's DB, which is a copy, to what the cluster
-	// should be afterwards. It returns a Skip if the step cannot run.
+	// Plan decides what to do. It changes the execution's DB to what the cluster should be
+	// afterwards, which is undone if it fails. It returns a Skip if the step cannot run.
 	Plan func(*Execution, scenario.Params) (Action, error)
 }
 
@@ -62,6 +65,8 @@ type Action struct {
 	// Prove looks at the effect. It is called many times a second, once any request has ended as it
 	// should. An empty event means that there is nothing to say yet.
 	Prove func(context.Context) history.Event
+	// Release is set if Act leaves a fault in place for later steps, and ends that fault.
+	Release func(context.Context) (history.Acted, error)
 	// Undo, if set, ends a fault however the step ends. It may be called when there is nothing to end.
 	Undo func(context.Context) error
 }
@@ -70,6 +75,13 @@ type Action struct {
 type Skip history.Skip
 
 func (s Skip) Error() string { return s.Reason }
+
+// Absent is the error of a step whose target is not there. If the cluster is still busy with an
+// earlier step, planning is tried again.
+type Absent struct{ Cause error }
+
+func (a Absent) Error() string { return a.Cause.Error() }
+func (a Absent) Unwrap() error { return a.Cause }
 
 // asSkip returns the skip that an error stands for, or nil.
 func asSkip(err error) *history.Skip {

@@ -5,6 +5,7 @@ package steps
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -23,12 +24,13 @@ func init() {
 	for _, step := range slices.Concat([]runner.Step{
 		create(), connect(), volumeExpansion(), switchover(), verticalScaling(), killOne(), scaleOut(), scaleIn(),
 		connectionStress(), forcedFailover(), sentinelScaleOut(), shardScaleOut(), shardScaleIn(), deleteAllPods(),
-		stop(), start(), deletePod(), restart(), updatePolicy(), deleteCluster(),
+		stop(), start(), deletePod(), restart(), updatePolicy(), settling(deleteCluster(), false),
 		sigkill(), outOfMemory(), podKill(), evictPod(), deletePodTwice(), volumeLoss(), operatorKill(), operatorDown(),
-		takeBackup(), restore(), deleteRestoring(), reconfigure(), instanceOffline(), instanceOnline(), rebuildInstance(),
-		expose(), unexpose(), bench(), deleteProtected(), partialUpdate(),
+		takeBackup(), settling(restore(), true), settling(deleteRestoring(), true), reconfigure(), instanceOffline(), instanceOnline(), rebuildInstance(),
+		expose(), unexpose(), bench(), settling(deleteProtected(), false), partialUpdate(),
 		cancelRequest(), noChangeRequest(), missingPodRequest(), switchoverFromReplica(),
-		upgradeEngine(), upgradeOperator(), upgradeAddon(), upgradeDefinition(),
+		upgradeEngine(), settling(upgradeOperator(), true), settling(upgradeAddon(), true), upgradeDefinition(),
+		query(), execute(), request(), patch(), apply(), assert(), wait(),
 	}, timedFaults(), nodeFaults(), unbuilt()) {
 		Register(step)
 	}
@@ -87,6 +89,12 @@ func info(name, summary string, params ...string) scenario.StepInfo {
 	return scenario.StepInfo{Name: name, Summary: summary, Params: params}
 }
 
+// settling marks a step that cannot let the next one act at once. With alone, it cannot join the one before either.
+func settling(step runner.Step, alone bool) runner.Step {
+	step.Settles, step.Alone = true, alone
+	return step
+}
+
 // Named returns steps with default parameters, from their names in any letter case.
 func Named(names ...string) ([]scenario.Step, error) {
 	var named []scenario.Step
@@ -94,6 +102,9 @@ func Named(names ...string) ([]scenario.Step, error) {
 		found, err := Find(strings.TrimSpace(name))
 		if err != nil {
 			return nil, err
+		}
+		if len(found.Required) > 0 {
+			return nil, fmt.Errorf("the step %s needs its %q, so it can only be in a scenario file", found.Name, found.Required[0])
 		}
 		named = append(named, scenario.Step{Name: found.Name})
 	}
@@ -161,4 +172,14 @@ func componentRow(r *runner.Runner, p scenario.Params) []history.Param {
 // given drops the parameters that have no value.
 func given(row ...history.Param) []history.Param {
 	return slices.DeleteFunc(row, func(param history.Param) bool { return param.Value == "" })
+}
+
+// number is the value of a parameter that counts. It is empty for zero.
+func number(n int) string { return strings.TrimLeft(strconv.Itoa(n), "0") }
+
+// withComponent returns the Row of a step that has other parameters besides its component.
+func withComponent(others func(scenario.Params) []history.Param) func(*runner.Runner, scenario.Params) []history.Param {
+	return func(r *runner.Runner, p scenario.Params) []history.Param {
+		return given(append(componentRow(r, p), others(p)...)...)
+	}
 }

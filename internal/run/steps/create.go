@@ -15,7 +15,7 @@ const otherPolicy = operator.WipeOut
 
 func create() runner.Step {
 	return runner.Step{
-		StepInfo: info("create", "Create the cluster", "stopearly"), Operation: "Create",
+		StepInfo: info("create", "Create the cluster", "stopearly", "requests"), Operation: "Create", Alone: true,
 		Row: func(r *runner.Runner, _ scenario.Params) []history.Param {
 			definition := r.Blueprint[0].Spec.Definition
 			return []history.Param{
@@ -26,6 +26,8 @@ func create() runner.Step {
 		Needs: func(*runner.Model, scenario.Params) string { return "" },
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			r.DB = &runner.Database{Instance: r.NewInstance(), Model: r.NewModel()}
+			data := r.DB.Part("")
+			data.Spec.Limits = requesting(data.Spec.Limits, params.Requests)
 			act := runner.Action{
 				Allow: history.Allow{Election: true, Downtime: true}, Patience: r.StoragePatience(),
 				Act: r.Submit, Prove: proveCreated(r),

@@ -17,12 +17,7 @@ func deleteCluster() runner.Step {
 		Row: func(_ *runner.Runner, p scenario.Params) []history.Param {
 			return given(history.Param{Key: "TerminationPolicy", Value: p.Policy}, history.Param{Key: "Volumes", Value: p.Volumes})
 		},
-		Needs: func(d *runner.Model, _ scenario.Params) string {
-			if d == nil {
-				return "create"
-			}
-			return ""
-		},
+		Needs: anyState,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			db, before := r.DB, r.DB.Policy
 			if db.Doomed && params.Volumes != "" {

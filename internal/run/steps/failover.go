@@ -14,14 +14,17 @@ import (
 func replicated(r *runner.Execution, params scenario.Params) ([]operator.Pod, error) {
 	pods, err := groupOf(r, params)
 	if err == nil && len(pods) < 2 {
-		err = skipf("it needs a second replica")
+		err = errNoSecondReplica
 	}
 	return pods, err
 }
 
 func switchover() runner.Step {
 	return runner.Step{
-		StepInfo: info("switchover", "Move the primary to a chosen replica", "component", "shard"), Operation: "SwitchOver", Row: componentRow, Unfit: needsReplicas,
+		StepInfo: info("switchover", "Move the primary to a chosen replica", "component", "shard", "candidate"), Operation: "SwitchOver",
+		Row: withComponent(func(p scenario.Params) []history.Param {
+			return []history.Param{{Key: "Candidate", Value: p.Candidate}}
+		}), Unfit: needsReplicas,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			pods, err := replicated(r, params)
 			if err != nil {
@@ -31,8 +34,16 @@ func switchover() runner.Step {
 				return runner.Action{}, runner.Skip{Reason: "definition " + definition.Name + " has no switchover action", Environment: r.Topology.Driver != ""}
 			}
 			from, to := pods[0], pods[1]
-			if r.Primaries()[from.Group] != from.Name {
-				return runner.Action{}, skipf("no single pod of %s has the leading role", from.Group)
+			if params.Candidate != "" {
+				to, err = byOrdinal(pods, params.Candidate)
+			}
+			switch {
+			case err != nil:
+				return runner.Action{}, err
+			case r.Primaries()[from.Group] != from.Name:
+				return runner.Action{}, runner.Absent{Cause: skipf("no single pod of %s has the leading role", from.Group)}
+			case to.Name == from.Name:
+				return runner.Action{}, skipf("the candidate %s is the primary already", to.Name)
 			}
 			return runner.Action{
 				Allow: history.Allow{Election: true},

@@ -41,7 +41,8 @@ type held struct {
 }
 
 // holding returns the action that keeps a fault up for the duration asked for. With none, a
-// fault that deposes a primary lasts until a successor serves, or until that is overdue.
+// fault that deposes a primary lasts until a successor serves, or until that is overdue. It may
+// then stay in place for later steps.
 func holding(r *runner.Execution, fault held, params scenario.Params, mayRestart []string) runner.Action {
 	outlook, least := fault.outlook, cmp.Or(params.Duration, defaultHold)
 	var ends []chaos.End
@@ -55,29 +56,47 @@ func holding(r *runner.Execution, fault held, params scenario.Params, mayRestart
 		proof = allOf(proofs)
 		return err
 	}
-	return runner.Action{
+	var began time.Time
+	release := func(ctx context.Context) (history.Acted, error) {
+		err := r.WatchUntil(ctx, func() bool { return time.Since(began) >= least })
+		lasted := time.Since(began)
+		if err = errors.Join(err, heal(ctx)); err == nil {
+			proof.Proof.Text = fmt.Sprintf("held for %.0f s: %s", lasted.Seconds(), proof.Proof.Text)
+		}
+		return history.Acted{What: "end the fault", Heals: true}, err
+	}
+	act := runner.Action{
 		Allow: history.Allow{Pods: mayRestart, Election: outlook.Pause || outlook.Downtime, Downtime: outlook.Downtime, Deposed: outlook.Deposed},
 		Holds: least, Undo: heal, Prove: func(context.Context) history.Event { return proof },
 		Act: func(ctx context.Context) (acted history.Acted, err error) {
-			most := least
+			most, later := least, time.Duration(0)
 			if params.Duration == 0 && len(outlook.Deposed) > 0 {
 				most += r.Budgets.Election + r.Budgets.Label
 			}
+			if r.Lasts() {
+				later = time.Duration(max(1, params.Over)) * r.Budgets.Step
+			}
 			acted.What = fault.what
 			r.Record(history.Event{Acted: &acted})
-			if ends, err = fault.begin(ctx, most+healSlack); err != nil {
+			if ends, err = fault.begin(ctx, most+later+healSlack); err != nil {
 				return acted, err
 			}
-			lasted, err := holdFault(ctx, r, fault, least, most)
-			if err = errors.Join(err, heal(ctx)); err == nil {
-				proof.Proof.Text = fmt.Sprintf("held for %.0f s: %s", lasted.Seconds(), proof.Proof.Text)
+			if began = time.Now(); !r.AtOnce() {
+				err = holdFault(ctx, r, fault, least, most)
 			}
-			return history.Acted{What: "end the fault", Heals: true}, err
+			if err != nil || r.Lasts() {
+				return history.Acted{What: "keep up the fault: " + fault.what}, err
+			}
+			return release(ctx)
 		},
 	}
+	if r.Lasts() {
+		act.Release = release
+	}
+	return act
 }
 
-func holdFault(ctx context.Context, r *runner.Execution, fault held, least, most time.Duration) (time.Duration, error) {
+func holdFault(ctx context.Context, r *runner.Execution, fault held, least, most time.Duration) error {
 	began := time.Now()
 	var written []string
 	writeTo := func(pods []string) error {
@@ -105,7 +124,7 @@ func holdFault(ctx context.Context, r *runner.Execution, fault held, least, most
 		err = r.Observer.WriteDirect(ctx)
 	}
 	r.Waited += time.Since(began) - least
-	return time.Since(began), err
+	return err
 }
 
 // linger gives what must not happen the time to.

@@ -5,27 +5,32 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/scenario"
 )
 
-// spareReplica returns the first replica, unless the cluster cannot serve without it.
+// spareReplica returns the pod that a step names or else the first replica, unless the cluster cannot serve without it.
 func spareReplica(r *runner.Execution, params scenario.Params) (operator.Pod, error) {
 	pods, err := replicated(r, params)
 	if err != nil {
 		return operator.Pod{}, err
 	}
-	if r.Topology.Driver != "" && outlookOf(r, pods[1:2], everything).Downtime {
-		return operator.Pod{}, skipf("the cluster cannot serve without %s", pods[1].Name)
+	pod := pods[1]
+	if params.Pod != "" {
+		pod, err = byOrdinal(pods, params.Pod)
 	}
-	return pods[1], nil
+	if err == nil && r.Topology.Driver != "" && outlookOf(r, []operator.Pod{pod}, everything).Downtime {
+		err = skipf("the cluster cannot serve without %s", pod.Name)
+	}
+	return pod, err
 }
 
 func instanceOffline() runner.Step {
 	return runner.Step{
-		StepInfo: info("instance-offline", "Take a named replica offline", "component"), Operation: "HscaleOfflineInstances",
+		StepInfo: info("instance-offline", "Take a named replica offline", "component", "pod"), Operation: "HscaleOfflineInstances",
 		Row: componentRow, Unfit: needsNamedReplicas,
 		Needs: once("instance-online", func(d *runner.Model, p scenario.Params) bool { return d.Part(p.Component).Offline == "" }),
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
@@ -79,13 +84,24 @@ const (
 
 func rebuildInstance() runner.Step {
 	return runner.Step{
-		StepInfo: info("rebuild-instance", "Give a replica an empty volume", "component", "shard"), Operation: "RebuildInstance",
-		Row: componentRow, Unfit: needsReplicas,
+		StepInfo: info("rebuild-instance", "Give a replica an empty volume", "component", "shard", "pod", "inplace"), Operation: "RebuildInstance",
+		Row: withComponent(func(p scenario.Params) []history.Param {
+			return []history.Param{{Key: "Pod", Value: p.Pod}, {Key: "InPlace", Value: map[bool]string{true: "false"}[p.NotInPlace]}}
+		}),
+		Unfit: func(topology engines.Topology, params scenario.Params) string {
+			if params.NotInPlace {
+				return needsNamedReplicas(topology, params)
+			}
+			return needsReplicas(topology, params)
+		},
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			db := r.DB
 			pod, err := spareReplica(r, params)
 			if err != nil {
 				return runner.Action{}, err
+			}
+			if params.NotInPlace {
+				return replacing(r, pod), nil
 			}
 			path := pod.DataPath(db.Part(pod.Part).Container)
 			if path == "" {
@@ -114,5 +130,14 @@ func rebuildInstance() runner.Step {
 				}),
 			}, nil
 		},
+	}
+}
+
+// replacing rebuilds an instance as a new pod, which joins before the old one leaves.
+func replacing(r *runner.Execution, pod operator.Pod) runner.Action {
+	db, p := r.DB, r.DB.Part(pod.Part)
+	return runner.Action{
+		Allow: allowDisturbing(p, pod), Patience: r.StoragePatience(), Act: applying(db, operator.Rebuild{Pod: pod, Replace: true}),
+		Prove: proveResizedBy(db, p, pod.Name, false),
 	}
 }

@@ -29,7 +29,7 @@ type nodeFault struct {
 func nodeFaults() []runner.Step {
 	node := func(name, row, summary string, fault nodeFault) runner.Step {
 		return runner.Step{
-			StepInfo:  info(name, summary, "component", "shard", "target", "duration"),
+			StepInfo:  info(name, summary, "component", "shard", "target", "pod", "duration", "over"),
 			Operation: "Failover", Row: timedRow(row), Fault: true, Wide: true, Plan: fault.plan,
 		}
 	}

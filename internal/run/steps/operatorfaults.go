@@ -64,7 +64,7 @@ func operatorKill() runner.Step {
 
 func operatorDown() runner.Step {
 	return runner.Step{
-		StepInfo:  info("operator-down", "Delete the primary's pod while the operator is kept down", "shard", "duration"),
+		StepInfo:  info("operator-down", "Delete the primary's pod while the operator is kept down", "shard", "duration", "over"),
 		Operation: "Failover", Row: timedRow("Operator Down"), Fault: true, Wide: true, Unfit: needsReplicas,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			operators, err := operatorPods(r)

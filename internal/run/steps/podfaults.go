@@ -52,7 +52,7 @@ func agentOf(r *runner.Execution) chaos.Agent { return chaos.Agent{Image: r.Imag
 // death is a step whose victims go at once, and should come straight back.
 func death(name, rowName, summary string, fault func(*runner.Execution) chaos.Fault) runner.Step {
 	return interrupting(runner.Step{
-		StepInfo: info(name, summary, "component", "shard", "target"), Operation: "Failover", Row: faultRow(rowName), Fault: true,
+		StepInfo: info(name, summary, "component", "shard", "target", "pod"), Operation: "Failover", Row: faultRow(rowName), Fault: true,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			pods, err := targets(r, params)
 			if err != nil {
@@ -127,7 +127,7 @@ func deleteAllPods() runner.Step {
 
 func deletePodTwice() runner.Step {
 	return runner.Step{
-		StepInfo:  info("delete-pod-twice", "Delete a pod, and its successor as that starts", "component", "shard", "target"),
+		StepInfo:  info("delete-pod-twice", "Delete a pod, and its successor as that starts", "component", "shard", "target", "pod"),
 		Operation: "Failover", Row: faultRow("Delete Pod Twice"), Fault: true,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			pods, err := targets(r, params)
@@ -166,7 +166,7 @@ func hasRun(status corev1.ContainerStatus) bool {
 
 func volumeLoss() runner.Step {
 	return interrupting(runner.Step{
-		StepInfo:  info("volume-loss", "Delete a pod and its volume", "component", "shard", "target"),
+		StepInfo:  info("volume-loss", "Delete a pod and its volume", "component", "shard", "target", "pod"),
 		Operation: "Failover", Row: faultRow("Volume Loss"), Fault: true, Unfit: needsReplicas,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			pods, err := targets(r, params)

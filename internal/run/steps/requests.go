@@ -17,7 +17,7 @@ func cancelRequest() runner.Step {
 		StepInfo: info("cancel-request", "Cancel a vertical scaling midway", "component"), Operation: "Cancel Request", Row: componentRow,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			db, p, underWay := r.DB, r.DB.Part(params.Component), podsChanged(r.DB)
-			limits, err := resizedLimits(p, params)
+			limits, err := resizedLimits(p, nil, params)
 			if err != nil {
 				return runner.Action{}, err
 			}

@@ -13,33 +13,41 @@ import (
 	"github.com/shakedown/shakedown/scenario"
 )
 
+// change returns by how much a size has to grow or, with a negative sign, to shrink. The file
+// says "by" or "to", and nothing else is ever done in its place.
+func change(params scenario.Params, sign, now int, what string) (int, error) {
+	by := sign * cmp.Or(params.By, 1)
+	if params.To > 0 {
+		by = params.To - now
+	}
+	if by*sign <= 0 || now+by < 1 {
+		return 0, skipf("with %d %s, it cannot scale %s to %d", now, what, map[int]string{1: "out", -1: "in"}[sign], now+by)
+	}
+	return by, nil
+}
+
+// sized reports whether a file gives a scaling its size. One that does not first makes room to scale in.
+func sized(params scenario.Params) bool { return params.By > 0 || params.To > 0 }
+
 func scaleOut() runner.Step {
 	return runner.Step{
-		StepInfo: info("scale-out", "Add replicas", "component", "by"), Operation: "HorizontalScaling Out", Row: componentRow, Unfit: needsReplicas,
-		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
-			p, by := r.DB.Part(params.Component), cmp.Or(params.By, 1)
-			if most := p.Spec.Definition.MostReplicas; most > 0 && p.Spec.Replicas+by > most {
-				return runner.Action{}, skipf("definition %s allows at most %d replicas", p.Spec.Definition.Name, most)
-			}
-			return scaleBy(r, p, by), nil
-		},
+		StepInfo: info("scale-out", "Add replicas", "component", "by", "to"), Operation: "HorizontalScaling Out", Row: componentRow, Unfit: needsReplicas,
+		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) { return scale(r, params, 1) },
 	}
 }
 
 func scaleIn() runner.Step {
 	return runner.Step{
-		StepInfo: info("scale-in", "Remove replicas", "component", "by", "volumes"), Operation: "HorizontalScaling In", Unfit: needsReplicas,
-		Row: func(r *runner.Runner, p scenario.Params) []history.Param {
-			return given(append(componentRow(r, p), history.Param{Key: "Volumes", Value: p.Volumes})...)
-		},
+		StepInfo: info("scale-in", "Remove replicas", "component", "by", "to", "volumes"), Operation: "HorizontalScaling In", Unfit: needsReplicas,
+		Row: withComponent(func(p scenario.Params) []history.Param { return []history.Param{{Key: "Volumes", Value: p.Volumes}} }),
 		Needs: once("scale-out", func(d *runner.Model, params scenario.Params) bool {
 			p := d.Part(params.Component)
-			return p.Spec.Replicas-cmp.Or(params.By, 1) >= p.Fewest
+			return sized(params) || p.Spec.Replicas > p.Fewest
 		}),
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
-			act := scaleBy(r, r.DB.Part(params.Component), -cmp.Or(params.By, 1))
-			if params.Volumes == "" {
-				return act, nil
+			act, err := scale(r, params, -1)
+			if err != nil || params.Volumes == "" {
+				return act, err
 			}
 			return retaining(r, act, params.Volumes)
 		},
@@ -58,7 +66,7 @@ func monitors(topology engines.Topology) string {
 
 func sentinelScaleOut() runner.Step {
 	return runner.Step{
-		StepInfo: info("sentinel-scale-out", "Add sentinels", "by"), Operation: "HorizontalScaling Out",
+		StepInfo: info("sentinel-scale-out", "Add sentinels", "by", "to"), Operation: "HorizontalScaling Out",
 		Row: func(r *runner.Runner, _ scenario.Params) []history.Param {
 			return componentRow(r, scenario.Params{Component: monitors(r.Topology)})
 		},
@@ -69,7 +77,8 @@ func sentinelScaleOut() runner.Step {
 			return ""
 		},
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
-			return scaleBy(r, r.DB.Part(monitors(r.Topology)), cmp.Or(params.By, 1)), nil
+			params.Component = monitors(r.Topology)
+			return scale(r, params, 1)
 		},
 	}
 }
@@ -94,21 +103,29 @@ func needsComponent(topology engines.Topology, params scenario.Params) string {
 	return ""
 }
 
-// scaleBy changes the number of replicas in each group of a part. No pod that stays may restart.
-func scaleBy(r *runner.Execution, p *runner.Part, by int) runner.Action {
-	db, old := r.DB, r.DB.Pods(p.Name)
-	// A lone member has to wait for the second before it can agree on anything again.
-	allow := history.Allow{Election: p.Spec.Replicas == 1}
-	scale := operator.Scale{Component: p.Name, From: p.Spec.Replicas, To: p.Spec.Replicas + by}
-	if p.Spec.Replicas = scale.To; by < 0 {
+// scale changes the number of replicas in each group of a part. No pod that stays may restart.
+func scale(r *runner.Execution, params scenario.Params, sign int) (runner.Action, error) {
+	db, p := r.DB, r.DB.Part(params.Component)
+	by, err := change(params, sign, p.Spec.Replicas, "replicas")
+	if err != nil {
+		return runner.Action{}, err
+	}
+	op, old := operator.Scale{Component: p.Name, From: p.Spec.Replicas, To: p.Spec.Replicas + by}, db.Pods(p.Name)
+	if most := p.Spec.Definition.MostReplicas; most > 0 && op.To > most {
+		return runner.Action{}, skipf("definition %s allows at most %d replicas", p.Spec.Definition.Name, most)
+	}
+	return runner.Action{Allow: resize(db, p, op.To, old), Patience: r.StoragePatience(), Act: applying(db, op), Prove: proveResized(db, p, old)}, nil
+}
+
+// resize gives a part, whose pods are old, a number of replicas. It returns what that may disturb.
+func resize(d *runner.Database, p *runner.Part, replicas int, old []operator.Pod) history.Allow {
+	op := operator.Scale{Component: p.Name, From: p.Spec.Replicas, To: replicas}
+	if p.Spec.Replicas = replicas; op.To < op.From {
 		// One of the pods that go may be the primary.
-		allow = allowDisturbing(p, db.Leaving(scale, old)...)
+		return allowDisturbing(p, d.Leaving(op, old)...)
 	}
-	return runner.Action{
-		Allow: allow, Patience: r.StoragePatience(),
-		Act:   applying(db, scale),
-		Prove: proveResized(db, p, old),
-	}
+	// A lone member has to wait for the second before it can agree on anything again.
+	return history.Allow{Election: op.From == 1}
 }
 
 // proveResized proves that a part has the number of pods that it should, and says which came or went.

@@ -112,7 +112,7 @@ func TestResizingRaisesOnlyTheLimitsThatThereAre(t *testing.T) {
 	} {
 		p := &runner.Part{Spec: operator.Component{Limits: operator.Limits{CPU: runner.Quantity(c.cpu), Memory: runner.Quantity(c.memory)}}}
 		p.Name = "proxy"
-		limits, err := resizedLimits(p, c.asked)
+		limits, err := resizedLimits(p, nil, c.asked)
 		got := limits.CPU.String() + " " + limits.Memory.String()
 		if skipped, ok := errors.AsType[runner.Skip](err); ok {
 			got = skipped.Reason

@@ -3,6 +3,7 @@ package steps
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,16 +27,16 @@ func groupOf(r *runner.Execution, params scenario.Params) ([]operator.Pod, error
 	groups = slices.Compact(groups)
 	switch {
 	case len(pods) == 0:
-		return nil, fmt.Errorf("%s has no pods", p.Name)
+		return nil, runner.Absent{Cause: fmt.Errorf("%s has no pods", p.Name)}
 	case params.Shard > len(groups):
-		return nil, skipf("%s has no shard %d", p.Name, params.Shard)
+		return nil, runner.Absent{Cause: skipf("%s has no shard %d", p.Name, params.Shard)}
 	}
 	group := groups[max(0, params.Shard-1)]
 	pods = slices.DeleteFunc(pods, func(pod operator.Pod) bool { return pod.Group != group })
 	index := slices.Index(operator.Names(pods), r.Primaries()[group])
 	switch {
-	case index < 0 && p.Data:
-		return nil, fmt.Errorf("%s has no single primary to act on", group)
+	case index < 0 && p.Data && params.Pod == "" && params.Target != "all":
+		return nil, runner.Absent{Cause: fmt.Errorf("%s has no single primary to act on", group)}
 	case index < 0:
 		return pods, nil
 	}
@@ -48,10 +49,14 @@ func targets(r *runner.Execution, params scenario.Params) ([]operator.Pod, error
 	if err != nil {
 		return nil, err
 	}
+	if params.Pod != "" {
+		pod, err := byOrdinal(pods, params.Pod)
+		return []operator.Pod{pod}, err
+	}
 	switch params.Target {
 	case "replica":
 		if len(pods) < 2 {
-			return nil, skipf("it needs a second replica")
+			return nil, errNoSecondReplica
 		}
 		return pods[1:2], nil
 	case "minority":
@@ -66,6 +71,16 @@ func targets(r *runner.Execution, params scenario.Params) ([]operator.Pod, error
 		return pods, nil
 	}
 	return pods[:1], nil
+}
+
+var errNoSecondReplica = runner.Absent{Cause: runner.Skip{Reason: "it needs a second replica"}}
+
+// byOrdinal returns the pod whose name ends in a number.
+func byOrdinal(pods []operator.Pod, ordinal string) (operator.Pod, error) {
+	if i := slices.IndexFunc(pods, func(pod operator.Pod) bool { return strings.HasSuffix(pod.Name, "-"+ordinal) }); i >= 0 {
+		return pods[i], nil
+	}
+	return operator.Pod{}, runner.Absent{Cause: skipf("there is no pod %s among %s", ordinal, strings.Join(operator.Names(pods), ", "))}
 }
 
 // loss is what a fault takes from the pods that it strikes.

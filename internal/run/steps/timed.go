@@ -69,7 +69,7 @@ func timedFaults() []runner.Step {
 		{"disk-stall", "Disk Stall", "Suspend the writes to a pod's volume", agent.StallDisk, crippling, nil},
 	} {
 		s := runner.Step{
-			StepInfo:  info(fault.name, fault.summary, append([]string{"component", "shard", "target", "duration"}, fault.params...)...),
+			StepInfo:  info(fault.name, fault.summary, append([]string{"component", "shard", "target", "pod", "duration", "over"}, fault.params...)...),
 			Operation: "Failover", Row: timedRow(fault.row), Fault: true, Plan: fault.plan,
 		}
 		if fault.harm == harmless {
@@ -217,13 +217,9 @@ func startAgents(r *runner.Execution, pods []operator.Pod) func(context.Context)
 func faultRow(name string) func(*runner.Runner, scenario.Params) []history.Param {
 	return func(r *runner.Runner, p scenario.Params) []history.Param {
 		row := append([]history.Param{{Key: "HA", Value: name}}, componentRow(r, p)...)
-		shard := ""
-		if p.Shard > 0 {
-			shard = fmt.Sprint(p.Shard)
-		}
 		return given(append(row,
-			history.Param{Key: "Shard", Value: shard}, history.Param{Key: "Target", Value: p.Target}, history.Param{Key: "From", Value: p.From},
-			history.Param{Key: "Direction", Value: p.Direction}, history.Param{Key: "During", Value: p.During},
+			history.Param{Key: "Shard", Value: number(p.Shard)}, history.Param{Key: "Target", Value: p.Target}, history.Param{Key: "Pod", Value: p.Pod}, history.Param{Key: "From", Value: p.From},
+			history.Param{Key: "Direction", Value: p.Direction}, history.Param{Key: "During", Value: p.During}, history.Param{Key: "Over", Value: number(p.Over)},
 		)...)
 	}
 }

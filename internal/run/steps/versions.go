@@ -21,24 +21,40 @@ func NeedsOlderVersions(s scenario.Scenario) bool {
 	return takes(s, upgradeEngineName) || s.Shape.ServiceVersion != "" || s.Manifest != nil
 }
 
-// newestVersion returns the highest version of a part's definition.
-func newestVersion(r *runner.Runner, p *runner.Part) operator.Definition {
-	versions := append([]operator.Definition{p.Spec.Definition}, r.Versions(p.Spec.Definition)...)
-	return versions[len(versions)-1]
+// targetVersion returns the highest version of a part's definition that starts with the numbers
+// that a step names, if it names any.
+func targetVersion(r *runner.Runner, p *runner.Part, asked string) (operator.Definition, error) {
+	var names []string
+	for _, version := range slices.Backward(append([]operator.Definition{p.Spec.Definition}, r.Versions(p.Spec.Definition)...)) {
+		if asked == "" || strings.HasPrefix(version.ServiceVersion+".", asked+".") {
+			return version, nil
+		}
+		names = append(names, version.ServiceVersion)
+	}
+	slices.Sort(names)
+	reason := fmt.Sprintf("definition %s has no version %s that can run here; it has: %s", p.Spec.Definition.Name, asked, strings.Join(slices.Compact(names), ", "))
+	return operator.Definition{ServiceVersion: asked}, runner.Skip{Reason: reason, Environment: true}
 }
 
 func upgradeEngine() runner.Step {
 	return runner.Step{
-		StepInfo: info(upgradeEngineName, "Move the database to its newest version"), Operation: "Upgrade", Older: true,
+		StepInfo: info(upgradeEngineName, "Move the database to its newest version", "version"), Operation: "Upgrade", Older: true,
 		Row: func(r *runner.Runner, params scenario.Params) []history.Param {
 			p := r.Blueprint.Part("")
+			to, _ := targetVersion(r, p, params.Version)
 			return append(componentRow(r, params),
-				history.Param{Key: "ComponentVersionFrom", Value: p.Spec.Definition.ServiceVersion}, history.Param{Key: "ComponentVersionTo", Value: newestVersion(r, p).ServiceVersion})
+				history.Param{Key: "ComponentVersionFrom", Value: p.Spec.Definition.ServiceVersion}, history.Param{Key: "ComponentVersionTo", Value: to.ServiceVersion})
 		},
-		Plan: func(r *runner.Execution, _ scenario.Params) (runner.Action, error) {
+		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			db, p := r.DB, r.DB.Part("")
-			from, to := p.Spec.Definition, newestVersion(r.Runner, p)
-			if from.ServiceVersion == to.ServiceVersion {
+			from := p.Spec.Definition
+			to, err := targetVersion(r.Runner, p, params.Version)
+			switch {
+			case err != nil:
+				return runner.Action{}, err
+			case from.ServiceVersion == to.ServiceVersion && params.Version != "":
+				return runner.Action{}, skipf("the cluster has version %s already; start it on another with shape.serviceVersion", to.ServiceVersion)
+			case from.ServiceVersion == to.ServiceVersion:
 				return runner.Action{}, skipf("definition %s has no version above %s", from.Name, from.ServiceVersion)
 			}
 			p.Spec.Definition = to
