@@ -117,16 +117,8 @@ type change struct {
 	service *history.Service
 }
 
-func (s *snapshot) findPod(name string) (int, bool) {
-	return slices.BinarySearchFunc(s.pods, name, func(p *history.Pod, name string) int { return cmp.Compare(p.Name, name) })
-}
-
-func (s *snapshot) findService(name string) (int, bool) {
-	return slices.BinarySearchFunc(s.services, name, func(o *history.Service, name string) int { return cmp.Compare(o.Name, name) })
-}
-
 func (s *snapshot) pod(name string) *history.Pod {
-	if i, ok := s.findPod(name); ok {
+	if i := slices.IndexFunc(s.pods, func(p *history.Pod) bool { return p.Name == name }); i >= 0 {
 		return s.pods[i]
 	}
 	return nil
@@ -134,15 +126,15 @@ func (s *snapshot) pod(name string) *history.Pod {
 
 func (s *snapshot) apply(c change) {
 	if c.pod != nil {
-		i, found := s.findPod(c.pod.Name)
-		s.pods = put(s.pods, i, found, c.pod, c.pod.Gone)
-		return
+		s.pods = put(s.pods, c.pod, c.pod.Gone, func(a, b *history.Pod) int { return cmp.Compare(a.Name, b.Name) })
+	} else {
+		s.services = put(s.services, c.service, c.service.Gone, func(a, b *history.Service) int { return cmp.Compare(a.Name, b.Name) })
 	}
-	i, found := s.findService(c.service.Name)
-	s.services = put(s.services, i, found, c.service, c.service.Gone)
 }
 
-func put[T any](items []T, i int, found bool, item T, gone bool) []T {
+// put adds, replaces or removes an item of a sorted list.
+func put[T any](items []T, item T, gone bool, compare func(a, b T) int) []T {
+	i, found := slices.BinarySearchFunc(items, item, compare)
 	if found {
 		items = slices.Delete(items, i, i+1)
 	}
@@ -183,17 +175,10 @@ func (v *view) addPod(pod history.Pod, at history.Time) {
 	}
 }
 
-func (v *view) addService(service history.Service, at history.Time) {
-	v.step.noteProgress(at, "service", service.Name, service.Pods, service.Gone)
-	v.record(change{at: at, service: &service})
-}
-
 func (v *view) addObject(o history.Object, at history.Time) {
-	if before := v.cluster.objects[o.Ref]; o.Gone {
-		// A finished request may be collected before its step ends.
-		if before.Succeeded || before.Failed {
-			o.Phase, o.Succeeded, o.Failed = before.Phase, before.Succeeded, before.Failed
-		}
+	// A finished request may be collected before its step ends.
+	if before := v.cluster.objects[o.Ref]; o.Gone && (before.Succeeded || before.Failed) {
+		o.Phase, o.Succeeded, o.Failed = before.Phase, before.Succeeded, before.Failed
 	}
 	v.cluster.objects[o.Ref] = o
 	v.cluster.noteFalseConditions(o, at)

@@ -10,6 +10,7 @@ import (
 
 // outcome is the judgement of one Begin and its End.
 type outcome struct {
+	begin history.Begin
 	history.End
 	start, end history.Time
 	proof      string
@@ -48,17 +49,13 @@ func conclude(v *view, end history.End, now history.Time, registers []Finding) o
 		explanation, unresolved = explainUnsettled(v, conditions, slices.ContainsFunc(loops, isError), now)
 		findings = slices.Concat(findings, loops, explanation)
 	}
-	reported := map[subject]bool{}
-	for _, c := range unresolved {
-		reported[c.subject] = true
-	}
 	if !blocked {
-		findings = append(findings, episodeFindings(v, reported)...)
+		findings = append(findings, episodeFindings(v, unresolved)...)
 	}
 	findings = blameHarness(v, findings, now)
 	addCauses(v, findings)
 	result := outcome{
-		End: end, start: s.began, end: now, proof: s.proof.Text, changes: s.changes,
+		begin: s.Begin, End: end, start: s.began, end: now, proof: s.proof.Text, changes: s.changes,
 		findings: findings, figures: figures(v), checked: checked(v),
 	}
 	var move string
@@ -107,11 +104,10 @@ func explainUnsettled(v *view, conditions []condition, looping bool, now history
 func conditionFindings(v *view, conditions []condition, now history.Time) []Finding {
 	var findings []Finding
 	for i, c := range conditions {
-		same := func(o condition) bool { return o.subject == c.subject }
-		if slices.IndexFunc(conditions, same) < i {
+		if slices.IndexFunc(conditions, c.subject.has) < i {
 			continue
 		}
-		texts := describeEach(filter(conditions, same), func(o condition) string { return o.text })
+		texts := describeEach(filter(conditions, c.subject.has), func(o condition) string { return o.text })
 		finding := errorf(c.check, c.since, "%s", some(texts, "; "))
 		finding.WithinBudget = withinBudget(v, c.subject, conditions, now)
 		switch {

@@ -15,6 +15,9 @@ type subject struct {
 	name  string
 }
 
+// has reports whether a condition is about the subject.
+func (s subject) has(c condition) bool { return c.subject == s }
+
 // conditionKey identifies a condition while its text changes.
 type conditionKey struct {
 	subject

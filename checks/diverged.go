@@ -30,13 +30,11 @@ func (c *cluster) disagreements(part history.Part, groups []*group) []string {
 			pods = append(pods, pod.Name)
 			if m, ok := c.answer(pod); ok {
 				answers = append(answers, m)
+				// A member's own complaint comes first, since it is likelier to be the cause.
+				if m.Trouble != "" {
+					found = append(found, fmt.Sprintf("%s reports: %s", m.Pod, clip(m.Trouble)))
+				}
 			}
-		}
-	}
-	// A member's own complaint comes first, since it is likelier to be the cause.
-	for _, m := range answers {
-		if m.Trouble != "" {
-			found = append(found, fmt.Sprintf("%s reports: %s", m.Pod, clip(m.Trouble)))
 		}
 	}
 	realms := map[string]member{}

@@ -250,13 +250,13 @@ func episodeLimit(v *view, t *track) (Check, tolerance) {
 
 // episodeFindings judges the longest episode of each kind. It leaves out the subjects that are
 // already reported as conditions.
-func episodeFindings(v *view, reported map[subject]bool) []Finding {
+func episodeFindings(v *view, reported []condition) []Finding {
 	if !v.verifying() {
 		return nil
 	}
 	var findings []Finding
 	for _, t := range v.step.tracks {
-		if check, limit := episodeLimit(v, t); check != "" && !reported[subject{check, t.group}] {
+		if check, limit := episodeLimit(v, t); check != "" && !slices.ContainsFunc(reported, subject{check, t.group}.has) {
 			if finding, ok := limit.judge(check, t.longest); ok {
 				finding.Message += t.repeats(limit)
 				findings = append(findings, finding)

@@ -105,7 +105,7 @@ func pendingActions(v *view) []condition {
 // failedActions selects the pending actions that are to blame for an operator that is still at
 // work: those that were seen to fail, or all if it has nothing else to do.
 func failedActions(v *view, conditions []condition) []condition {
-	busy := slices.ContainsFunc(conditions, func(c condition) bool { return c.subject == subject{check: Stuck} })
+	busy := slices.ContainsFunc(conditions, subject{check: Stuck}.has)
 	var failed []condition
 	for _, c := range conditions {
 		if c.action == "" {

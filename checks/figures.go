@@ -94,14 +94,13 @@ const leastRatePercent = 80
 // rateShortfall says that the data loop never came near the rate that was asked for, or returns "".
 func rateShortfall(v *view, steps []Verdict) string {
 	var best float64
-	measured := false
 	for _, row := range steps {
 		// Writes that fail take longer, and say nothing of the loop.
 		if length := row.End.Sub(row.Start); length > noiseFloor && row.Figures.Acked > 0 && row.Figures.Outage < leastGap && row.Name != "create" {
-			best, measured = max(best, float64(row.Figures.Acked)/length.Seconds()), true
+			best = max(best, float64(row.Figures.Acked)/length.Seconds())
 		}
 	}
-	if !measured || best*100 >= float64(v.run.Rate)*leastRatePercent {
+	if best == 0 || best*100 >= float64(v.run.Rate)*leastRatePercent {
 		return ""
 	}
 	return fmt.Sprintf("The data loop made at most %.0f writes a second, of the %d that were asked for.", best, v.run.Rate)

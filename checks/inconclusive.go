@@ -54,7 +54,7 @@ func missingEvidence(v *view) []condition {
 	if v.run.Transfers && s.samples.transfers == 0 {
 		missing("no transfer was committed" + because(s.samples.transferError))
 	}
-	if _, seen := c.live.findService(c.Service); c.Service != "" && !seen {
+	if c.Service != "" && !slices.ContainsFunc(c.live.services, func(o *history.Service) bool { return o.Name == c.Service }) {
 		missing("Service " + c.Service + " has not been seen")
 	}
 	return found
@@ -153,13 +153,6 @@ func evidenceGaps(v *view, now history.Time) []Finding {
 
 func probesOf(pod string) string { return "probes of " + pod }
 
-// noteProbed looks for a gap in the probes of a ready pod. Any other may have no address to probe.
-func noteProbed(v *view, probe history.Probe, at history.Time) {
-	if pod := v.cluster.live.pod(probe.Pod); pod != nil && pod.UID == probe.UID && pod.Ready && !pod.Deleting {
-		noteReport(v, probesOf(probe.Pod), at)
-	}
-}
-
 // noteReport measures the gaps in one source of the observer's events, while the others go on.
 // Each source reports its failures too, but its attempts can take seconds.
 func noteReport(v *view, source string, at history.Time) {
@@ -230,7 +223,7 @@ func lastingObstacles(v *view, now history.Time) []*obstacle {
 		case s.Fault && o.kind != noImage:
 			// Our faults take nodes and volumes away.
 			return true
-		case expectedByUser(v, o):
+		case slices.ContainsFunc(entriesFor(v.run, v.run.Plan[s.Row], s.Preparation), o.expectedBy):
 			return true
 		case o.kind == noImage && failedRequest(v) != "":
 			// The operator gives up on such a pod sooner than we do.
@@ -242,12 +235,10 @@ func lastingObstacles(v *view, now history.Time) []*obstacle {
 	})
 }
 
-// expectedByUser reports whether the scenario, or the user's list, expects the step to be stuck for this
-// very reason. An entry that has no message would hide every missing image.
-func expectedByUser(v *view, o *obstacle) bool {
-	return slices.ContainsFunc(entriesFor(v.run, v.run.Plan[v.step.Row], v.step.Preparation), func(entry history.Known) bool {
-		return entry.Message != "" && entryMatches(entry, errorf(Stuck, o.since, "%s", o.text))
-	})
+// expectedBy reports whether a known failure expects the step to be stuck for this very reason. One
+// that has no message would hide every missing image.
+func (o *obstacle) expectedBy(entry history.Known) bool {
+	return entry.Message != "" && entryMatches(entry, errorf(Stuck, o.since, "%s", o.text))
 }
 
 // blockedFindings judges a step that its environment kept from settling. It keeps only those episodes

@@ -64,21 +64,33 @@ func (j *Judge) Add(e history.Event) error {
 	return nil
 }
 
-// endStep runs the checks on the open step, and adds the outcome to the step's row.
+// endStep runs the checks on the open step, adds the outcome to the step's row, and remembers what
+// need not be reported again.
 func (j *Judge) endStep(end history.End, at history.Time) {
-	s := j.step
+	v, s, r := &j.view, j.step, &j.rows[j.step.Row]
 	if end.Skip != nil {
-		j.rows[s.Row].add(s.Begin, outcome{start: s.began, end: at, End: end})
-		j.skipStep()
+		r.parts = append(r.parts, outcome{begin: s.Begin, start: s.began, end: at, End: end})
+		// What was seen during a step that is not judged is left for the next step.
+		s.open, s.firstActed, s.lastActed, s.healed, s.actedDirectly, s.actions = false, 0, 0, 0, 0, 0
 		return
 	}
-	registers := checkRegisters(&j.view)
-	result := conclude(&j.view, end, at, registers.findings)
-	j.rows[s.Row].add(s.Begin, result)
+	registers := checkRegisters(v)
+	result := conclude(v, end, at, registers.findings)
+	r.parts = append(r.parts, result)
 	if registers.illegal != nil {
-		j.rows[s.Row].illegal = registers.illegal
+		r.illegal = registers.illegal
 	}
-	j.closeStep(result.findings, registers, at)
+	markConditionsReported(v, result.findings)
+	v.cluster.registers.advance(registers)
+	if s.backup != nil && s.readBack != nil {
+		s.backup.issued = s.readBack.Issued
+	}
+	if l := &v.cluster.ledger; !s.comparedInFull {
+		// Only a later full comparison may find this step's damage.
+		l.steps, l.demotions = append(l.steps, v.stepName()), append(l.demotions, excusedDemotions(v)...)
+	}
+	v.step = newStep(at)
+	v.step.Goal = s.Goal
 }
 
 // Data is the judgement of one read-back of a history that has no steps.

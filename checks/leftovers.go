@@ -28,22 +28,10 @@ func takeInventory(v *view, inventory history.Inventory, at history.Time) {
 	keeps := func(ref history.Ref) bool {
 		return slices.Contains(inventory.Keeps, ref.Kind) || slices.Contains(inventory.Spares, ref)
 	}
-	var left, removed, faults []string
-	for _, ref := range inventory.After {
-		if !keeps(ref) {
-			left = append(left, refName(ref))
-		}
-	}
-	kept := 0
-	for _, ref := range inventory.Before {
-		switch {
-		case !keeps(ref):
-		case slices.Contains(inventory.After, ref):
-			kept++
-		default:
-			removed = append(removed, refName(ref))
-		}
-	}
+	left := describeEach(slices.DeleteFunc(slices.Clone(inventory.After), keeps), refName)
+	toKeep := filter(inventory.Before, keeps)
+	removed := describeEach(filter(toKeep, func(ref history.Ref) bool { return !slices.Contains(inventory.After, ref) }), refName)
+	var faults []string
 	if len(left) > 0 {
 		faults = append(faults, "left behind "+some(left, ", "))
 	}
@@ -52,7 +40,7 @@ func takeInventory(v *view, inventory history.Inventory, at history.Time) {
 	}
 	text := strings.Join(faults, ", and ")
 	if text == "" {
-		text = fmt.Sprintf("removed %s and kept %d", plural(len(inventory.Before)-kept, "object"), kept)
+		text = fmt.Sprintf("removed %s and kept %d", plural(len(inventory.Before)-len(toKeep), "object"), len(toKeep))
 	}
 	s.prove(history.Proof{Holds: len(faults) == 0, Text: "deletion under policy " + inventory.Policy + " " + text}, at)
 }

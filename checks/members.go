@@ -31,7 +31,8 @@ func (v *view) addProbe(probe history.Probe, at history.Time) {
 	c, s := v.cluster, v.step
 	v.advanceTo(at)
 	before, known := c.members[probe.Pod]
-	if pod := c.live.pod(probe.Pod); known && pod != nil && before.UID == pod.UID && probe.UID != pod.UID {
+	pod := c.live.pod(probe.Pod)
+	if known && pod != nil && before.UID == pod.UID && probe.UID != pod.UID {
 		// The probe of a pod that is gone can time out after its successor has answered.
 		return
 	}
@@ -43,17 +44,18 @@ func (v *view) addProbe(probe history.Probe, at history.Time) {
 		now.answered, now.answeredAt = probe, at
 		s.samples.probes++
 		s.noteTerm(before.answered, probe, at)
+		s.noteProgress(v.now, "member", probe.Pod, probe.UID, probe.Role, probe.Leader, probe.Peers, probe.Map, probe.Trouble == "")
 	}
 	if now.followedAt = before.followedAt; before.UID != probe.UID || !now.claims() && (!before.isPrimary || !probeTimedOut(probe)) {
 		now.followedAt = at
 	}
 	noteRole(v, before, &now)
-	noteProbed(v, probe, at)
+	// Only a ready pod can have a gap in its probes. Any other may have no address to probe.
+	if pod != nil && pod.UID == probe.UID && pod.Ready && !pod.Deleting {
+		noteReport(v, probesOf(probe.Pod), at)
+	}
 	v.noteSlots(before, &now)
 	c.members[probe.Pod] = now
-	if probe.Error == "" {
-		s.noteProgress(v.now, "member", probe.Pod, probe.UID, probe.Role, probe.Leader, probe.Peers, probe.Map, probe.Trouble == "")
-	}
 	v.updateEpisodes()
 }
 

@@ -4,9 +4,9 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/shakedown/shakedown/history"
 )
@@ -38,19 +38,10 @@ func multiplePrimariesLimit(v *view, t *track) tolerance {
 	}
 	// Without fencing, a primary cannot learn that it is deposed until the fault ends.
 	limit := budgeted(v.step.Budgets.Election)
-	limit.fail += v.step.deposedFor(v.now)
+	if s := v.step; len(s.Allow.Deposed) > 0 && s.firstActed != 0 {
+		limit.fail += cmp.Or(s.healed, v.now).Sub(s.firstActed)
+	}
 	return limit
-}
-
-// deposedFor is how long the step kept a primary cut off.
-func (s *step) deposedFor(now history.Time) time.Duration {
-	if len(s.Allow.Deposed) == 0 || s.firstActed == 0 {
-		return 0
-	}
-	if s.healed != 0 {
-		now = s.healed
-	}
-	return now.Sub(s.firstActed)
 }
 
 // writableClaims returns a group's claims, less those of pods that the step added and that have no slot.

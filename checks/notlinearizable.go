@@ -45,23 +45,15 @@ type register struct {
 }
 
 func addRegisters(v *view, ops []history.RegisterOp, at history.Time) {
-	v.cluster.registers.add(ops)
+	r := &v.cluster.registers
 	noteReport(v, "register operations", at)
 	for _, op := range ops {
 		if op.Outcome == history.Acked {
 			v.step.samples.registerOps++
 		}
-	}
-}
-
-func (r *registers) add(ops []history.RegisterOp) {
-	for _, op := range ops {
 		r.latest = max(r.latest, op.End)
-		key := r.keys[op.Key]
-		if key == nil {
-			key = &register{first: op.Start}
-			r.keys[op.Key] = key
-		}
+		key := cmp.Or(r.keys[op.Key], &register{first: op.Start})
+		r.keys[op.Key] = key
 		if !key.retired {
 			key.ops, key.checked = append(key.ops, op), false
 			key.first, key.last = min(key.first, op.Start), max(key.last, op.End)
@@ -115,9 +107,7 @@ func checkRegisters(v *view) registerReport {
 		} else if first < v.step.from {
 			text += ", some before this step"
 		}
-		if texts[result] = append(texts[result], text+")"); since[result] == 0 {
-			since[result] = first
-		}
+		texts[result], since[result] = append(texts[result], text+")"), cmp.Or(since[result], first)
 		report.keys = append(report.keys, number)
 	}
 	if keys := texts[porcupine.Illegal]; len(keys) > 0 {

@@ -6,6 +6,7 @@ package checks
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/shakedown/shakedown/history"
@@ -47,7 +48,7 @@ func failingWrites(v *view) []condition {
 }
 
 // outages judges the longest wait of each writer, the sum of its waits, and the longest streak of failures.
-func outages(v *view, reported map[subject]bool) []Finding {
+func outages(v *view, reported []condition) []Finding {
 	s := v.step
 	if s.Allow.Downtime {
 		return nil
@@ -64,11 +65,11 @@ func outages(v *view, reported map[subject]bool) []Finding {
 		if sum, over := total.judge(Outage, s.unavailable[w]); over && !isError(finding) {
 			finding, ok = sum, true
 		}
-		if ok && !reported[subject{Outage, w.name}] {
+		if ok && !slices.ContainsFunc(reported, subject{Outage, w.name}.has) {
 			findings = append(findings, finding)
 		}
 	}
-	if finding, ok := budgeted(s.partialBudget()).judge(Outage, s.partial); ok && !reported[subject{Outage, someWrites}] {
+	if finding, ok := budgeted(s.partialBudget()).judge(Outage, s.partial); ok && !slices.ContainsFunc(reported, subject{Outage, someWrites}.has) {
 		findings = append(findings, finding)
 	}
 	return findings
@@ -83,9 +84,7 @@ func trackOutage(v *view, w *writer, attempts history.Attempts) {
 		end := start.Add(attempt.Latency)
 		w.streak.add(attempt.Outcome, start, end)
 		if attempt.Outcome != history.Acked {
-			if w.failingSince == 0 {
-				w.failingSince = start
-			}
+			w.failingSince = cmp.Or(w.failingSince, start)
 			if w.failedAt = max(w.failedAt, end); v.verifying() {
 				s.calmSince = 0
 			}

@@ -19,27 +19,18 @@ var checkPriority = []Check{
 
 // row is one row of the plan, as the parts that have ended: its preparations and its own step.
 type row struct {
-	parts []rowPart
+	parts []outcome
 	// illegal is for Picture.
 	illegal []porcupine.Operation
 	// spec is set on the row of a Ginkgo spec, which is complete from the start.
 	spec bool
 }
 
-type rowPart struct {
-	begin history.Begin
-	outcome
-}
-
-func (r *row) add(begin history.Begin, o outcome) {
-	r.parts = append(slices.Clip(r.parts), rowPart{begin, o})
-}
-
 // addRow appends a row to the plan. The row of a spec has its outcome at once.
 func (j *Judge) addRow(planned history.Row, e history.Event) {
 	r := row{spec: e.Spec != nil}
 	if r.spec {
-		r.add(history.Begin{}, specOutcome(*e.Spec, e.At))
+		r.parts = []outcome{specOutcome(*e.Spec, e.At)}
 	}
 	j.run.Plan, j.rows = append(j.run.Plan, planned), append(j.rows, r)
 }
@@ -49,7 +40,6 @@ type rowSum struct {
 	run     *history.Run
 	planned history.Row
 	outcome
-	begun bool
 	// final is set once only a retry can change the verdict.
 	final bool
 	// failedIn names the preparation that failed, if one did.
@@ -64,13 +54,13 @@ type rowSum struct {
 func (j *Judge) sumRow(i int, r row) *rowSum {
 	sum := &rowSum{run: j.run, planned: j.run.Plan[i]}
 	for _, part := range r.parts {
-		sum.add(part.begin, part.outcome)
+		sum.add(part)
 	}
 	return sum
 }
 
-func (r *rowSum) add(begin history.Begin, o outcome) {
-	if r.retry && begin.Retry {
+func (r *rowSum) add(o outcome) {
+	if r.retry && o.begin.Retry {
 		r.carry(r.findings, "in an earlier attempt: ")
 		r.final, r.retry, r.failedIn, r.known = false, false, "", nil
 	}
@@ -83,25 +73,22 @@ func (r *rowSum) add(begin history.Begin, o outcome) {
 	o.figures.Failed += before.Failed
 	o.figures.Unknown += before.Unknown
 	o.figures.Lost += before.Lost
-	if r.begun {
-		o.start = r.start
-	}
-	r.outcome, r.begun = o, true
+	r.outcome = o
 
-	entries := entriesFor(r.run, r.planned, begin.Preparation)
-	if begin.Preparation != "" && o.Skip == nil {
+	entries := entriesFor(r.run, r.planned, o.begin.Preparation)
+	if o.begin.Preparation != "" && o.Skip == nil {
 		found := sortedFindings(o.findings)
 		markKnown(found, entries, r.run.Strict, o.Broken != "")
 		if !slices.ContainsFunc(found, func(f Finding) bool { return isError(f) && (f.Known == "" || !o.recovered()) }) {
-			r.carry(found, inPreparation(begin.Preparation))
+			r.carry(found, inPreparation(o.begin.Preparation))
 			r.findings, r.proof = nil, ""
 			return
 		}
-		r.failedIn = begin.Preparation
+		r.failedIn = o.begin.Preparation
 	}
 	r.final, r.findings, r.notes = true, sortedFindings(o.findings, r.notes), nil
 	r.known = markKnown(r.findings, entries, r.run.Strict, o.Broken != "")
-	creating := cmp.Or(begin.Preparation, r.planned.Name) == "create"
+	creating := cmp.Or(o.begin.Preparation, r.planned.Name) == "create"
 	r.retry = creating && r.excused() && r.known.entry.Intermittent && !o.recovered()
 }
 
@@ -141,13 +128,14 @@ func (j *Judge) Result() Result {
 	for i, r := range j.rows {
 		if j.step.open && j.step.Row == i {
 			unfinished := history.End{Broken: "the history stops before the step ended", Waited: j.now.Sub(j.step.began)}
-			r.add(j.step.Begin, conclude(&j.view, unfinished, j.now, checkRegisters(&j.view).findings))
+			r.parts = append(slices.Clip(r.parts), conclude(&j.view, unfinished, j.now, checkRegisters(&j.view).findings))
 		}
-		sum := j.sumRow(i, r)
-		if !sum.begun {
+		if len(r.parts) == 0 {
 			result.Steps = append(result.Steps, Verdict{Row: j.run.Plan[i], Status: Skipped, Reason: notRun})
 			continue
 		}
+		sum := j.sumRow(i, r)
+		sum.start = r.parts[0].start
 		if !sum.final {
 			sum.findings = sortedFindings([]Finding{errorf(Inconclusive, sum.end, "the step was prepared, but never began")}, sum.notes)
 		}
@@ -219,9 +207,8 @@ func (r *rowSum) verdict() Verdict {
 
 // quote gives a finding as a row's reason.
 func (r *rowSum) quote(f Finding) string {
-	reason := f.String()
 	if r.failedIn != "" {
-		return inPreparation(r.failedIn) + reason
+		return inPreparation(r.failedIn) + f.String()
 	}
-	return reason
+	return f.String()
 }

@@ -24,18 +24,9 @@ func (s *spans) add(n uint64) {
 		return
 	}
 	i := sort.Search(len(set), func(i int) bool { return set[i][1] >= n })
-	switch {
-	case i == len(set) || set[i][0] > n+1:
-		*s = slices.Insert(set, i, history.Span{n, n + 1})
-	case set[i][0] == n+1:
-		set[i][0] = n
-	case set[i][1] > n:
-	case i+1 < len(set) && set[i+1][0] <= n+1:
-		set[i][1] = set[i+1][1]
-		*s = slices.Delete(set, i+1, i+2)
-	default:
-		set[i][1]++
-	}
+	// Only the two spans from there can touch n.
+	j := min(i+2, len(set))
+	*s = slices.Replace(set, i, j, set[i:j].union(spans{{n, n + 1}})...)
 }
 
 func (s spans) has(n uint64) bool {
@@ -86,16 +77,7 @@ func (s spans) union(o spans) spans {
 	return out
 }
 
-func (s spans) intersect(o spans) spans {
-	var out spans
-	for len(s) > 0 && len(o) > 0 {
-		if o[0][1] < s[0][1] {
-			s, o = o, s
-		}
-		out, s = out.extend(max(s[0][0], o[0][0]), s[0][1]), s[1:]
-	}
-	return out
-}
+func (s spans) intersect(o spans) spans { return s.minus(s.minus(o)) }
 
 func (s spans) minus(o spans) spans {
 	var out spans

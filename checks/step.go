@@ -1,6 +1,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -135,27 +136,6 @@ func (v *view) beginStep(begin history.Begin, at history.Time) {
 	}
 }
 
-// skipStep ends a step that was not judged. What was seen meanwhile is left for the next step.
-func (v *view) skipStep() {
-	s := v.step
-	s.open, s.firstActed, s.lastActed, s.healed, s.actedDirectly, s.actions = false, 0, 0, 0, 0, 0
-}
-
-// closeStep ends a step that was judged, and remembers what need not be reported again.
-func (v *view) closeStep(findings []Finding, registers registerReport, at history.Time) {
-	s := v.step
-	markConditionsReported(v, findings)
-	v.cluster.registers.advance(registers)
-	if s.backup != nil && s.readBack != nil {
-		s.backup.issued = s.readBack.Issued
-	}
-	if !s.comparedInFull {
-		v.cluster.ledger.postpone(v.stepName(), excusedDemotions(v))
-	}
-	v.step = newStep(at)
-	v.step.Goal = s.Goal
-}
-
 func (v *view) stepName() string {
 	if v.step.Preparation != "" {
 		return v.step.Preparation
@@ -167,9 +147,7 @@ func (v *view) stepName() string {
 }
 
 func (s *step) act(acted history.Acted, at history.Time) {
-	if s.firstActed == 0 {
-		s.firstActed = at
-	}
+	s.firstActed = cmp.Or(s.firstActed, at)
 	if s.actions++; s.actedDirectly == 0 && acted.Request == "" {
 		s.actedDirectly = at
 	}

@@ -40,10 +40,7 @@ func operatorConditions(v *view) []condition {
 	case o.Generation < s.generation:
 		wait("the cluster is at generation %d, not %d", o.Generation, s.generation)
 	}
-	if len(found) > 0 {
-		return found
-	}
-	if texts := unfinished(v); len(texts) > 0 {
+	if texts := unfinished(v); len(found) == 0 && len(texts) > 0 {
 		wait("%s", some(texts, "; "))
 	}
 	return found

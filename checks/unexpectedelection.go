@@ -16,6 +16,10 @@ type primaryChange struct {
 	at              history.Time
 }
 
+func (m primaryChange) String() string {
+	return fmt.Sprintf("from %s to %s at %s", m.from, m.to, clockTime(m.at))
+}
+
 // notePrimaryChange counts a new primary once another member follows it. Until then it may be a new pod
 // that has yet to join, while the real primary has missed a probe.
 func notePrimaryChange(v *view, g *group) {
@@ -42,14 +46,10 @@ func unexpectedElections(v *view) []Finding {
 	}
 	var findings []Finding
 	for _, group := range slices.Sorted(maps.Keys(s.sizes)) {
-		var moves []primaryChange
-		var texts []string
-		for _, m := range s.moves {
+		moves := filter(s.moves, func(m primaryChange) bool {
 			// A pod that the step may remove takes its role with it.
-			if m.group == group && (s.Allow.Election || !slices.Contains(s.Allow.Pods, m.from)) {
-				moves, texts = append(moves, m), append(texts, fmt.Sprintf("from %s to %s at %s", m.from, m.to, clockTime(m.at)))
-			}
-		}
+			return m.group == group && (s.Allow.Election || !slices.Contains(s.Allow.Pods, m.from))
+		})
 		allowed, rule := 0, "no election"
 		if s.Allow.Election {
 			// A rolling restart may hand the role to each member, and take it away again.
@@ -58,7 +58,7 @@ func unexpectedElections(v *view) []Finding {
 		}
 		if len(moves) > allowed {
 			findings = append(findings, errorf(UnexpectedElection, moves[allowed].at, "the primary of %s moved %s, and the step allows %s; %s",
-				group, plural(len(moves), "time"), rule, some(texts, "; ")))
+				group, plural(len(moves), "time"), rule, some(describeEach(moves, primaryChange.String), "; ")))
 		}
 	}
 	return findings

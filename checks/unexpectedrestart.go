@@ -4,6 +4,7 @@
 package checks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -80,11 +81,8 @@ func unexpectedRestarts(v *view) []Finding {
 		if !r.operator {
 			allowed, whose = s.Goal.State != history.Running || slices.Contains(s.Allow.Pods, r.pod), ""
 		}
-		if allowed {
-			continue
-		}
-		if texts = append(texts, whose+r.text+" at "+clockTime(r.at)); first == 0 {
-			first = r.at
+		if !allowed {
+			texts, first = append(texts, whose+r.text+" at "+clockTime(r.at)), cmp.Or(first, r.at)
 		}
 	}
 	if len(texts) == 0 {

@@ -19,7 +19,8 @@ type view struct {
 	sawOperator bool
 	cluster     *cluster
 	step        *step
-	// unwatched lists the times in which the harness may have been paused; see noteGap.
+	// unwatched lists the times in which a history of version 1 has no event at all. That version did
+	// not record pauses, and after one, Kubernetes' changes have the time at which they were read.
 	unwatched []window
 }
 
@@ -28,15 +29,15 @@ func (v *view) advanceClock(e history.Event) history.Time {
 	at := e.At
 	if e.Observed() {
 		at = v.corrected(at)
-	} else {
-		v.noteGap(at)
+	} else if v.run != nil && v.run.Version == 1 && at.Sub(v.now) > observerSilence {
+		v.unwatched = append(v.unwatched, window{from: v.now, to: at.Add(minimumCalm)})
 	}
 	v.now = max(v.now, at)
 	v.noteSettled()
 	return at
 }
 
-// apply brings the view up to date with an event. An End is left to skipStep and closeStep.
+// apply brings the view up to date with an event. An End is left to Judge.endStep.
 func (v *view) apply(e history.Event, at history.Time) {
 	switch {
 	case e.Run != nil:
@@ -64,7 +65,9 @@ func (v *view) apply(e history.Event, at history.Time) {
 	case e.Object != nil:
 		v.addObject(*e.Object, at)
 	case e.Service != nil:
-		v.addService(*e.Service, at)
+		service := *e.Service
+		v.step.noteProgress(at, "service", service.Name, service.Pods, service.Gone)
+		v.record(change{at: at, service: &service})
 	case e.Notice != nil:
 		v.step.addNotice(*e.Notice, at)
 		v.cluster.noteObstacleNotice(*e.Notice, at)
@@ -101,14 +104,6 @@ func (v *view) verifying() bool {
 
 // window is a stretch of time on the harness's clock.
 type window struct{ from, to history.Time }
-
-// noteGap remembers a time in which a history of version 1 has no event at all. That version did
-// not record pauses, and after one, Kubernetes' changes have the time at which they were read.
-func (v *view) noteGap(at history.Time) {
-	if v.run != nil && v.run.Version == 1 && at.Sub(v.now) > observerSilence {
-		v.unwatched = append(v.unwatched, window{from: v.now, to: at.Add(minimumCalm)})
-	}
-}
 
 // watched reports whether the pods' labels and the Services are known for a time.
 func (v *view) watched(at history.Time) bool {

@@ -138,11 +138,6 @@ func (l *ledger) firstReport(numbers spans) spans {
 	return numbers
 }
 
-// postpone notes a step whose damage only a later full comparison may find.
-func (l *ledger) postpone(step string, demotions []demotion) {
-	l.steps, l.demotions = append(l.steps, step), append(l.demotions, demotions...)
-}
-
 // backup is what was known of the writes when a backup was taken.
 type backup struct {
 	// start is on the observer's clock. seen is what had been read back by then.

@@ -111,12 +111,9 @@ func (s *step) endpointMismatches(g *group, service *history.Service) []mismatch
 		return nil
 	}
 	var found []mismatch
-	for _, name := range service.Pods {
-		if (name == g.primary.Name) != forPrimary {
-			text := fmt.Sprintf("Service %s leads to %s, but the primary is %s", service.Name, list(service.Pods), g.primary.Name)
-			found = append(found, mismatch{text: text, service: true})
-			break
-		}
+	if slices.ContainsFunc(service.Pods, func(name string) bool { return (name == g.primary.Name) != forPrimary }) {
+		text := fmt.Sprintf("Service %s leads to %s, but the primary is %s", service.Name, list(service.Pods), g.primary.Name)
+		found = append(found, mismatch{text: text, service: true})
 	}
 	for _, pod := range g.pods {
 		if (pod == g.primary) == forPrimary && !slices.Contains(service.Pods, pod.Name) {
@@ -133,11 +130,5 @@ func (s *step) endpointMismatches(g *group, service *history.Service) []mismatch
 
 // describeMismatches joins the mismatches that keep selects. It returns "" if there are none.
 func describeMismatches(mismatches []mismatch, keep func(mismatch) bool) string {
-	var texts []string
-	for _, m := range mismatches {
-		if keep(m) {
-			texts = append(texts, m.text)
-		}
-	}
-	return some(texts, "; ")
+	return some(describeEach(filter(mismatches, keep), func(m mismatch) string { return m.text }), "; ")
 }
