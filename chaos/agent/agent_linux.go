@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"syscall"
 	"time"
@@ -82,13 +81,7 @@ func (s strike) helper(role string) *exec.Cmd {
 // enterNetwork runs the holder in the pod's network, which a new process takes from the thread
 // that starts it. Being a child, the holder also outlives a runtime that kills a broken exec.
 func (s strike) enterNetwork() error {
-	network, err := os.Open(s.path("ns/net"))
-	if err != nil {
-		return err
-	}
-	defer network.Close()
-	runtime.LockOSThread()
-	if err := unix.Setns(int(network.Fd()), unix.CLONE_NEWNET); err != nil {
+	if err := enter(s.path("ns/net"), unix.CLONE_NEWNET); err != nil {
 		return fmt.Errorf("enter the pod's network: %w", err)
 	}
 	holder := s.helper("hold")

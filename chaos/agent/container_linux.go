@@ -12,8 +12,12 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
+
+// The states of a thread that a debugger has stopped, and of one that is a zombie or gone.
+const traced, ended = "t", "ZX"
 
 var containerID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
@@ -72,19 +76,27 @@ func (c container) processes() procfs.Procs {
 	return slices.DeleteFunc(all, func(process procfs.Proc) bool { return !inCgroup(process, c.id) })
 }
 
-func (c container) alive() bool {
-	process, err := c.proc.Proc(c.init)
-	if err != nil {
-		return false
+// state returns the kernel's letter for the state of a process or thread: X if it is gone.
+func (c container) state(pid int) string {
+	if process, err := c.proc.Proc(pid); err == nil {
+		if stat, err := process.Stat(); err == nil {
+			return stat.State
+		}
 	}
-	stat, err := process.Stat()
-	return err == nil && stat.State != "Z"
+	return "X"
 }
+
+func (c container) alive() bool { return !strings.Contains(ended, c.state(c.init)) }
 
 // joinCgroups moves this process into the cgroups of another, so that it shares its limits and
 // its fate. The paths are relative to our own, which only the node's cgroup namespace resolves.
+// So the work is done on a thread that enters that namespace, and ends with the call.
 func joinCgroups(pid int) error {
-	return asNode(func() error {
+	var thread errgroup.Group
+	thread.Go(func() error {
+		if err := enter("/proc/1/ns/cgroup", unix.CLONE_NEWCGROUP); err != nil {
+			return err
+		}
 		process, err := procfs.NewProc(pid)
 		if err != nil {
 			return err
@@ -96,29 +108,20 @@ func joinCgroups(pid int) error {
 				// Beside cgroup v1, the unified hierarchy limits nothing.
 				continue
 			}
-			err = errors.Join(err, joinCgroup(filepath.Join("/proc/1/root/sys/fs/cgroup", hierarchy, group.Path)))
+			members := filepath.Join("/proc/1/root/sys/fs/cgroup", hierarchy, group.Path, "cgroup.procs")
+			err = errors.Join(err, os.WriteFile(members, []byte(strconv.Itoa(os.Getpid())), 0))
 		}
 		return err
 	})
+	return thread.Wait()
 }
 
-func joinCgroup(dir string) error {
-	return os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(os.Getpid())), 0)
-}
-
-// asNode calls do on a thread that sees cgroups as the node does. The thread ends with the call.
-func asNode(do func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		namespace, err := os.Open("/proc/1/ns/cgroup")
-		if err == nil {
-			err = errors.Join(unix.Setns(int(namespace.Fd()), unix.CLONE_NEWCGROUP), namespace.Close())
-		}
-		if err == nil {
-			err = do()
-		}
-		done <- err
-	}()
-	return <-done
+// enter binds the goroutine to its thread for good, and moves that thread into a namespace.
+func enter(path string, kind int) error {
+	runtime.LockOSThread()
+	namespace, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Setns(int(namespace.Fd()), kind), namespace.Close())
 }

@@ -36,12 +36,7 @@ var (
 
 // openVolume opens the container's volume, unless the node or another pod uses its file system.
 func (s strike) openVolume() (*os.File, error) {
-	root, err := os.OpenRoot(s.path("root"))
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	volume, err := root.Open("." + filepath.Clean("/"+s.Volume))
+	volume, err := os.OpenInRoot(s.path("root"), "."+filepath.Clean("/"+s.Volume))
 	if err != nil {
 		return nil, err
 	}
@@ -77,26 +72,18 @@ func ownFileSystem(mounts []*procfs.MountInfo, device, uid string) error {
 	return nil
 }
 
-// nameless creates a file that goes when it is closed, or when this process does.
-func nameless(volume *os.File) (*os.File, error) {
-	fd, err := unix.Openat(int(volume.Fd()), ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
-	if err != nil {
-		return nil, fmt.Errorf("create a file on the volume: %w", err)
-	}
-	return os.NewFile(uintptr(fd), "a nameless file"), nil
-}
-
-// withVolume calls do with the volume and a file on it.
+// withVolume calls do with the volume and a file on it, which goes when it is closed or this process ends.
 func (s strike) withVolume(do func(volume, file *os.File) (history.Proof, error)) (history.Proof, error) {
 	volume, err := s.openVolume()
 	if err != nil {
 		return history.Proof{}, err
 	}
 	defer volume.Close()
-	file, err := nameless(volume)
+	fd, err := unix.Openat(int(volume.Fd()), ".", unix.O_TMPFILE|unix.O_WRONLY|unix.O_CLOEXEC, 0o600)
 	if err != nil {
-		return history.Proof{}, err
+		return history.Proof{}, fmt.Errorf("create a file on the volume: %w", err)
 	}
+	file := os.NewFile(uintptr(fd), "a nameless file")
 	defer file.Close()
 	return do(volume, file)
 }

@@ -28,12 +28,7 @@ var nowhere = netip.MustParsePrefix("192.0.2.0/24")
 // misresolve gives the pod the addresses of its name servers and of their endpoints as its own,
 // and answers in their place.
 func misresolve(ctx context.Context, s strike) (history.Proof, error) {
-	root, err := os.OpenRoot(s.path("root"))
-	if err != nil {
-		return history.Proof{}, err
-	}
-	defer root.Close()
-	file, err := root.Open("etc/resolv.conf")
+	file, err := os.OpenInRoot(s.path("root"), "etc/resolv.conf")
 	if err != nil {
 		return history.Proof{}, err
 	}

@@ -57,7 +57,7 @@ func freeze(ctx context.Context, s strike) (history.Proof, error) {
 	time.Sleep(lookPeriod)
 	s.on()
 	began := time.Now()
-	stopped := s.stoppedThreads(seized)
+	stopped := s.countThreads(seized, traced)
 	for ctx.Err() == nil && s.alive() {
 		time.Sleep(lookPeriod)
 		// A container that its liveness probe has killed is gone only once its tracer has noticed.
@@ -69,7 +69,7 @@ func freeze(ctx context.Context, s strike) (history.Proof, error) {
 	if !s.alive() {
 		return proof(stopped > 0, "%d threads were stopped for %.1f s, until the container was killed", stopped, held), nil
 	}
-	running := len(seized) - s.stoppedThreads(seized) - s.endedThreads(seized)
+	running := len(seized) - s.countThreads(seized, traced+ended)
 	return proof(stopped > 0 && running == 0, "%d threads were stopped for %.1f s, and %d ran", stopped, held, running), nil
 }
 
@@ -84,19 +84,9 @@ func (c container) threads() []int {
 	return all
 }
 
-func (c container) stoppedThreads(threads map[int]bool) int { return c.countThreads(threads, "t") }
-
-func (c container) endedThreads(threads map[int]bool) int { return c.countThreads(threads, "ZX") }
-
 func (c container) countThreads(threads map[int]bool, states string) (count int) {
 	for thread := range threads {
-		state := "X"
-		if process, err := c.proc.Proc(thread); err == nil {
-			if stat, err := process.Stat(); err == nil {
-				state = stat.State
-			}
-		}
-		if strings.Contains(states, state) {
+		if strings.Contains(states, c.state(thread)) {
 			count++
 		}
 	}
