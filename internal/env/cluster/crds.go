@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -55,12 +56,11 @@ func readSource(ctx context.Context, source string) (CRDs, error) {
 	}
 	var all CRDs
 	for _, path := range paths {
-		file, err := os.Open(path)
+		data, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
-		objects, err := kube.Decode(file)
-		_ = file.Close()
+		objects, err := kube.Decode(bytes.NewReader(data))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}

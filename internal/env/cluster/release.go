@@ -13,7 +13,9 @@ import (
 
 	"helm.sh/helm/v4/pkg/action"
 	helmkube "helm.sh/helm/v4/pkg/kube"
-	"helm.sh/helm/v4/pkg/release"
+	"helm.sh/helm/v4/pkg/release/common"
+	release "helm.sh/helm/v4/pkg/release/v1"
+	"helm.sh/helm/v4/pkg/storage"
 	"helm.sh/helm/v4/pkg/storage/driver"
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -55,7 +57,7 @@ func (r Release) Install(ctx context.Context, client *kube.Client) ([]*unstructu
 	return objectsOf(installed)
 }
 
-func (r Release) install(ctx context.Context, client *kube.Client) (release.Releaser, error) {
+func (r Release) install(ctx context.Context, client *kube.Client) (*release.Release, error) {
 	values, err := r.Values.merge()
 	if err != nil {
 		return nil, err
@@ -71,22 +73,18 @@ func (r Release) install(ctx context.Context, client *kube.Client) (release.Rele
 		return nil, err
 	}
 	// The official addons are refused by server-side apply, so Helm patches on its own side.
-	current, err := config.Releases.Last(r.Name)
+	current, err := stored(config.Releases.Last(r.Name))
 	if errors.Is(err, driver.ErrReleaseNotFound) {
 		install := action.NewInstall(config)
 		install.ReleaseName, install.Namespace, install.CreateNamespace, install.Labels = r.Name, r.Namespace, true, labels
 		install.SkipCRDs, install.DisableHooks, install.ServerSideApply = true, r.NoHooks, false
 		install.WaitStrategy, install.Timeout = helmkube.HookOnlyStrategy, rolloutLimit
-		return install.RunWithContext(ctx, r.Chart.chart, values)
+		return stored(install.RunWithContext(ctx, r.Chart.chart, values))
 	}
 	if err != nil {
 		return nil, err
 	}
-	state, err := release.NewAccessor(current)
-	if err != nil {
-		return nil, err
-	}
-	if state.Status() == "deployed" && state.Labels()[inputsLabel] == labels[inputsLabel] {
+	if current.Info.Status == common.StatusDeployed && current.Labels[inputsLabel] == labels[inputsLabel] {
 		return current, nil
 	}
 	if r.BeforeUpgrade != nil {
@@ -103,7 +101,7 @@ func (r Release) install(ctx context.Context, client *kube.Client) (release.Rele
 	upgrade.ResetThenReuseValues = r.KeepValues
 	upgrade.SkipCRDs, upgrade.DisableHooks, upgrade.ServerSideApply = true, r.NoHooks, "false"
 	upgrade.WaitStrategy, upgrade.Timeout = helmkube.HookOnlyStrategy, rolloutLimit
-	return upgrade.RunWithContext(ctx, r.Name, r.Chart.chart, values)
+	return stored(upgrade.RunWithContext(ctx, r.Name, r.Chart.chart, values))
 }
 
 func (r Release) helm(client *kube.Client) (*action.Configuration, error) {
@@ -126,7 +124,7 @@ func (r Release) Uninstall(ctx context.Context, client *kube.Client, allow func(
 	if err != nil {
 		return err
 	}
-	current, err := config.Releases.Last(r.Name)
+	current, err := stored(config.Releases.Last(r.Name))
 	if errors.Is(err, driver.ErrReleaseNotFound) {
 		return nil
 	}
@@ -145,11 +143,7 @@ func (r Release) Uninstall(ctx context.Context, client *kube.Client, allow func(
 	if _, err := uninstall.Run(r.Name); err != nil {
 		return err
 	}
-	state, err := release.NewAccessor(current)
-	if err != nil {
-		return err
-	}
-	all, err := config.KubeClient.Build(strings.NewReader(state.Manifest()), false)
+	all, err := config.KubeClient.Build(strings.NewReader(current.Manifest), false)
 	if err != nil {
 		return err
 	}
@@ -166,12 +160,17 @@ func (r Release) Uninstall(ctx context.Context, client *kube.Client, allow func(
 	})
 }
 
-func objectsOf(installed release.Releaser) ([]*unstructured.Unstructured, error) {
-	state, err := release.NewAccessor(installed)
-	if err != nil {
-		return nil, err
+// stored gives the result of a call to Helm the type in which Helm stores releases.
+func stored(result any, err error) (*release.Release, error) {
+	found, ok := result.(*release.Release)
+	if err == nil && !ok {
+		err = errors.New("the release is in an unknown format")
 	}
-	return kube.Decode(strings.NewReader(state.Manifest()))
+	return found, err
+}
+
+func objectsOf(installed *release.Release) ([]*unstructured.Unstructured, error) {
+	return kube.Decode(strings.NewReader(installed.Manifest))
 }
 
 // AwaitDeployments waits until every Deployment in a namespace runs its latest template.
@@ -208,4 +207,28 @@ func holdup(ctx context.Context, client *kube.Client, namespace string) string {
 		}
 	}
 	return ""
+}
+
+// Installed is the latest revision of a Helm release.
+type Installed struct {
+	// Ours is set if Shakedown installed the release.
+	Ours bool
+	// Chart has no digest and no subcharts, because Helm does not store them.
+	Chart *Chart
+}
+
+// FindRelease reads a release from the Secrets in which Helm keeps it. It returns nil if the
+// release was never installed, or has been uninstalled.
+func FindRelease(client *kube.Client, namespace, name string) (*Installed, error) {
+	found, err := stored(storage.Init(driver.NewSecrets(client.CoreV1().Secrets(namespace))).Last(name))
+	switch {
+	case errors.Is(err, driver.ErrReleaseNotFound) || apierrors.IsNotFound(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("look for the Helm release %s/%s: %w", namespace, name, err)
+	case found.Info.Status == common.StatusUninstalled:
+		return nil, nil
+	}
+	chart := &Chart{Name: found.Chart.Name(), Version: found.Chart.Metadata.Version, chart: found.Chart}
+	return &Installed{Ours: found.Labels[inputsLabel] != "", Chart: chart}, nil
 }

@@ -62,12 +62,10 @@ type part struct {
 
 // newPart returns a part that fill builds from the folders of the parts that it needs.
 func newPart(name, summary string, inputs []string, needs []part, fill func(ctx context.Context, dir string, needed []string) error) part {
-	for _, need := range needs {
-		inputs = append(inputs, need.ID())
-	}
 	entry := cache.Entry{Name: name, Inputs: inputs}
 	var summaries []string
 	for _, need := range needs {
+		entry.Inputs = append(entry.Inputs, need.ID())
 		if !need.Built() && need.summary != "" {
 			summaries = append(summaries, need.summary)
 		}

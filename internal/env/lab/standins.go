@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 
@@ -63,11 +64,9 @@ func StandInsFor(addon string, wanted []Wanted, older bool) StandIns {
 			found[image.FullName(w.Image)] = StandIn{reports.StandIn{Image: w.Image, Holds: recipe.holds, Untested: recipe.untested}, onlyTools, recipe}
 		}
 	}
-	var standIns StandIns
-	for _, key := range slices.Sorted(maps.Keys(found)) {
-		standIns = append(standIns, found[key])
-	}
-	return standIns
+	return slices.SortedFunc(maps.Values(found), func(a, b StandIn) int {
+		return strings.Compare(image.FullName(a.Image), image.FullName(b.Image))
+	})
 }
 
 // repository returns the last part of an image's repository. It is empty for an image that is

@@ -14,38 +14,32 @@ import (
 //go:embed volume.sh
 var volumeScript string
 
-// loopDisks runs volume.sh on the node, with the node's own tools: our image holds none.
-type loopDisks struct {
-	ready map[string]mounted
-}
+// loopDisks runs volume.sh on the node, with the node's own tools: our image holds none. It holds
+// the volumes that are ready.
+type loopDisks map[string]mounted
 
 type mounted struct {
 	path string
 	size int64
 }
 
-func newLoopDisks(ctx context.Context) (*loopDisks, error) {
-	_, err := onNode(ctx, "devices")
-	return &loopDisks{ready: map[string]mounted{}}, err
-}
-
-func (d *loopDisks) ensure(ctx context.Context, volume string, size int64) (string, error) {
-	if ready, ok := d.ready[volume]; ok && ready.size >= size {
+func (d loopDisks) ensure(ctx context.Context, volume string, size int64) (string, error) {
+	if ready, ok := d[volume]; ok && ready.size >= size {
 		return ready.path, nil
 	}
 	path, err := onNode(ctx, "ensure", volume, strconv.FormatInt(size, 10))
 	if err == nil {
-		d.ready[volume] = mounted{path, size}
+		d[volume] = mounted{path, size}
 	}
 	return path, err
 }
 
-func (d *loopDisks) share(ctx context.Context, volume string) (string, error) {
+func (d loopDisks) share(ctx context.Context, volume string) (string, error) {
 	return onNode(ctx, "share", volume)
 }
 
-func (d *loopDisks) remove(ctx context.Context, volume string) error {
-	delete(d.ready, volume)
+func (d loopDisks) remove(ctx context.Context, volume string) error {
+	delete(d, volume)
 	_, err := onNode(ctx, "remove", volume)
 	return err
 }

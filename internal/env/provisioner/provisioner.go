@@ -3,6 +3,7 @@
 package provisioner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,14 +60,9 @@ type provisioner struct {
 
 // Run serves the claims of one node until ctx ends. It needs a privileged pod with hostPID.
 func Run(ctx context.Context, client kubernetes.Interface, node string) error {
-	disks, err := newLoopDisks(ctx)
-	if err != nil {
+	if _, err := onNode(ctx, "devices"); err != nil {
 		return err
 	}
-	return serve(ctx, client, node, disks)
-}
-
-func serve(ctx context.Context, client kubernetes.Interface, node string, disks disks) error {
 	factory := informers.NewSharedInformerFactory(client, 0)
 	claims, volumes := factory.Core().V1().PersistentVolumeClaims(), factory.Core().V1().PersistentVolumes()
 	classes := factory.Storage().V1().StorageClasses()
@@ -85,7 +81,7 @@ func serve(ctx context.Context, client kubernetes.Interface, node string, disks 
 	}
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
-	p := provisioner{client, node, disks, claims.Lister(), volumes.Lister(), classes.Lister()}
+	p := provisioner{client, node, loopDisks{}, claims.Lister(), volumes.Lister(), classes.Lister()}
 	for {
 		if err := p.reconcile(ctx); err != nil {
 			slog.Error("reconcile volumes", "error", err)
@@ -167,10 +163,7 @@ func (p provisioner) provide(ctx context.Context, claim *corev1.PersistentVolume
 	if err != nil {
 		return err
 	}
-	volumeName := claim.Spec.VolumeName
-	if volumeName == "" {
-		volumeName = "pvc-" + string(claim.UID)
-	}
+	volumeName := cmp.Or(claim.Spec.VolumeName, "pvc-"+string(claim.UID))
 	path, err := p.disks.ensure(ctx, volumeName, size.Value())
 	if err != nil {
 		return err

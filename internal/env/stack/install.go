@@ -24,10 +24,16 @@ func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, sup
 			err = errors.Join(err, stack.EndUpgrade())
 		}
 	}()
-	if stack.expect(supply); supply.next != nil {
-		if err := stack.awaitSolitude(ctx, log); err != nil {
+	if stack.next = supply.next; stack.next != nil {
+		// An upgrade leaves the addons alone if their charts stay the same.
+		if slices.EqualFunc(supply.addons, stack.next.addons, func(a, b addon) bool { return a.Chart.Digest == b.Chart.Digest }) {
+			stack.next.addons = nil
+		}
+		done, err := stack.TakeTurn(ctx, true, func() { log.Printf("waiting for other runs to end, since an upgrade runs alone") })
+		if err != nil {
 			return err
 		}
+		stack.solitude = append(stack.solitude, done)
 	}
 	if err := p.provideImages(ctx, log, stack, supply); err != nil {
 		return err
@@ -37,12 +43,11 @@ func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, sup
 		if err := stack.installOperator(ctx, *supply.operator, supply.crds); err != nil {
 			return err
 		}
+		if err := cluster.AwaitDeployments(ctx, stack.Client, supply.operator.Namespace); err != nil {
+			return err
+		}
 	}
-	var namespace string
-	if supply.operator != nil {
-		namespace = supply.operator.Namespace
-	}
-	if err := stack.awaitOperator(ctx, namespace); err != nil {
+	if stack.Operator, err = kubeblocks.FindOperator(ctx, stack.Client); err != nil {
 		return err
 	}
 	if err := p.provideStorage(ctx, log, stack); err != nil {
@@ -82,17 +87,6 @@ func (s *Stack) installOperator(ctx context.Context, release cluster.Release, cr
 		return err
 	}
 	_, err := s.installRelease(ctx, release)
-	return err
-}
-
-// awaitOperator finds the operator, once the Deployments in the namespace, if one is given, are ready.
-func (s *Stack) awaitOperator(ctx context.Context, namespace string) (err error) {
-	if namespace != "" {
-		err = cluster.AwaitDeployments(ctx, s.Client, namespace)
-	}
-	if err == nil {
-		s.Operator, err = kubeblocks.FindOperator(ctx, s.Client)
-	}
 	return err
 }
 

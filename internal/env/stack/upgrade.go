@@ -45,15 +45,6 @@ func (p *Plan) previous() *Plan {
 	return &before
 }
 
-// awaitSolitude keeps this machine's other runs off the cluster until EndUpgrade.
-func (s *Stack) awaitSolitude(ctx context.Context, log *progress.Log) error {
-	done, err := s.TakeTurn(ctx, true, func() { log.Printf("waiting for other runs to end, since an upgrade runs alone") })
-	if err == nil {
-		s.solitude = append(s.solitude, done)
-	}
-	return err
-}
-
 // EndUpgrade lets other runs use the cluster again. It may be called more than once.
 func (s *Stack) EndUpgrade() (err error) {
 	for _, done := range s.solitude {
@@ -68,22 +59,19 @@ func (s *Stack) Pending() (operator, addons bool) {
 	return s.next != nil && s.next.operator != nil, s.next != nil && len(s.next.addons) > 0
 }
 
-// expect keeps the target of an upgrade, less the addons that it would leave as they are.
-func (s *Stack) expect(first *supply) {
-	if s.next = first.next; s.next != nil && slices.EqualFunc(first.addons, s.next.addons, func(a, b addon) bool { return a.Chart.Digest == b.Chart.Digest }) {
-		s.next.addons = nil
-	}
-}
-
 // UpgradeOperator replaces the CRDs and upgrades the operator's release.
-func (s *Stack) UpgradeOperator(ctx context.Context, log *progress.Log) error {
+func (s *Stack) UpgradeOperator(ctx context.Context, log *progress.Log) (err error) {
 	release := *s.next.operator
 	s.next.operator = nil
 	log.Printf("upgrading KubeBlocks %s", s.Operator.Version)
 	if err := s.installOperator(ctx, release, s.next.crds); err != nil {
 		return fmt.Errorf("upgrade the operator: %w", err)
 	}
-	return s.awaitOperator(ctx, release.Namespace)
+	if err := cluster.AwaitDeployments(ctx, s.Client, release.Namespace); err != nil {
+		return err
+	}
+	s.Operator, err = kubeblocks.FindOperator(ctx, s.Client)
+	return err
 }
 
 // UpgradeAddons upgrades the addons' releases under the clusters that use them.

@@ -21,16 +21,16 @@ import (
 )
 
 const (
-	cgroupRoot   = "/sys/fs/cgroup"
-	holdingsFile = "holdings.json"
-	releaseLimit = time.Minute
+	cgroupRoot    = "/sys/fs/cgroup"
+	resourcesFile = "holdings.json"
+	releaseLimit  = time.Minute
 	// loopRemove is LOOP_CTL_REMOVE, which x/sys/unix declares on Linux only.
 	loopRemove = 0x4C81
 )
 
-// holdings is what the lab takes from the machine. Its mounts and network need no entry:
+// hostResources is what the lab takes from the machine. Its mounts and network need no entry:
 // they end with its processes. It is saved first, so that any later process can clean up.
-type holdings struct {
+type hostResources struct {
 	// Cgroups are children of the caller's own, one in each hierarchy. Every process of the
 	// lab is in them, and no other.
 	Cgroups []string `json:"cgroups"`
@@ -38,17 +38,17 @@ type holdings struct {
 	OldLoops []string `json:"oldLoops"`
 }
 
-func claim(dir string) (holdings, error) {
+func claim(dir string) (hostResources, error) {
 	own, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
-		return holdings{}, err
+		return hostResources{}, err
 	}
-	held := holdings{Cgroups: childCgroups(string(own), cache.Entry{Name: "shakedown", Inputs: []string{dir}}.ID()), OldLoops: loopDevices()}
+	held := hostResources{Cgroups: childCgroups(string(own), cache.Entry{Name: "shakedown", Inputs: []string{dir}}.ID()), OldLoops: loopDevices()}
 	data, err := json.Marshal(held)
 	if err != nil {
 		return held, err
 	}
-	if err := os.WriteFile(filepath.Join(dir, holdingsFile), data, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, resourcesFile), data, 0o600); err != nil {
 		return held, err
 	}
 	for _, cgroup := range held.Cgroups {
@@ -89,11 +89,11 @@ func loopDevices() []string {
 }
 
 func release(ctx context.Context, dir string) error {
-	data, err := os.ReadFile(filepath.Join(dir, holdingsFile))
+	data, err := os.ReadFile(filepath.Join(dir, resourcesFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	var held holdings
+	var held hostResources
 	if err := errors.Join(err, json.Unmarshal(data, &held)); err != nil {
 		return err
 	}
