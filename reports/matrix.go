@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 // The longest texts in a row. report.json has them whole.
@@ -114,22 +117,16 @@ func (run Run) describe(step Step) string {
 	if step.Status == checks.Passed {
 		details = append([]string{field(step.Proof, proofLimit), run.caveat(), warnings(step)}, details...)
 	}
-	var text strings.Builder
-	text.WriteString(field(step.Description, proofLimit))
-	separator := ": "
-	for _, detail := range details {
-		if detail == "" {
-			continue
+	text, separator := field(step.Description, proofLimit), ": "
+	for _, detail := range slices.DeleteFunc(details, func(detail string) bool { return detail == "" }) {
+		if strings.HasSuffix(text, ".") {
+			text += " "
+		} else if text != "" {
+			text += separator
 		}
-		if strings.HasSuffix(text.String(), ".") {
-			text.WriteString(" ")
-		} else if text.Len() > 0 {
-			text.WriteString(separator)
-		}
-		text.WriteString(detail)
-		separator = ". "
+		text, separator = text+detail, ". "
 	}
-	return text.String()
+	return text
 }
 
 // caveat is what a passed row must admit.
@@ -141,12 +138,7 @@ func (run Run) caveat() string {
 }
 
 func warnings(step Step) string {
-	var found []Finding
-	for _, f := range step.Findings {
-		if f.Severity == checks.Warning {
-			found = append(found, f)
-		}
-	}
+	found := slices.DeleteFunc(slices.Clone(step.Findings), func(f Finding) bool { return f.Severity != checks.Warning })
 	if len(found) == 0 {
 		return ""
 	}
@@ -155,4 +147,30 @@ func warnings(step Step) string {
 		return fmt.Sprintf("%d warnings, the first %s", len(found), first)
 	}
 	return "Warning " + first
+}
+
+var (
+	stateWord = regexp.MustCompile(`PASSED|FAILED|SKIPPED|WARNING`)
+	// Readers know a header by its runs of dashes, or by "Result--".
+	headerDashes = regexp.MustCompile(`(Result-|--)-+`)
+
+	// The one-line form splits on # and |, and its reader evaluates it in a shell, within
+	// double quotes and with globbing on.
+	unsafeInField = strings.NewReplacer(
+		`\"`, "'", `"`, "'", "`", "'", `\`, "/", "|", "/", ";", ",", "[", "(", "]", ")",
+		"*", "x", "#", " ", "$", " ", "?", " ",
+	)
+)
+
+// field makes text safe to print inside the matrix, in at most limit characters.
+func field(text string, limit int) string {
+	text = strings.Join(strings.Fields(unsafeInField.Replace(safetext.Printable(text))), " ")
+	return shorten(stateWord.ReplaceAllStringFunc(headerDashes.ReplaceAllString(text, "$1"), strings.ToLower), limit)
+}
+
+func shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return strings.TrimSpace(string(runes[:limit-3])) + "..."
+	}
+	return text
 }

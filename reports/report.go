@@ -6,6 +6,7 @@ package reports
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -164,11 +165,9 @@ type Params []history.Param
 func (p Params) MarshalJSON() ([]byte, error) {
 	members := make([][]byte, len(p))
 	for i, param := range p {
-		key, keyErr := json.Marshal(param.Key)
-		value, valueErr := json.Marshal(param.Value)
-		if err := errors.Join(keyErr, valueErr); err != nil {
-			return nil, err
-		}
+		// Every string can be encoded.
+		key, _ := json.Marshal(param.Key)
+		value, _ := json.Marshal(param.Value)
 		members[i] = fmt.Appendf(nil, "%s:%s", key, value)
 	}
 	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
@@ -227,10 +226,7 @@ func Read(path string) (*Report, error) {
 func (r *Report) identify() {
 	plain := func(run Run) string {
 		names := []string{run.Engine, run.Topology, run.Suite, run.Scenario}
-		if id := strings.Join(slices.DeleteFunc(names, func(s string) bool { return s == "" }), "/"); id != "" {
-			return id
-		}
-		return harnessStep
+		return cmp.Or(strings.Join(slices.DeleteFunc(names, func(s string) bool { return s == "" }), "/"), harnessStep)
 	}
 	runs := numbering{}
 	for i := range r.Runs {

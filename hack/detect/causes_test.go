@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/internal/env/lab"
 	"github.com/shakedown/shakedown/reports"
 	"github.com/shakedown/shakedown/test/fixture"
@@ -22,7 +23,7 @@ func TestSavedRunsNameTheirCauses(t *testing.T) {
 			t.Fatal(err)
 		}
 		if !score(defect, report).caught {
-			t.Errorf("%s should fail %s with the cause %q, and has %+v", defect.Name, defect.Step, defect.Cause, failures(report))
+			t.Errorf("%s should fail %s with the cause %q, and has %+v", defect.Name, defect.Step, defect.Cause, stepsIn(report, checks.Failed))
 		}
 	}
 }

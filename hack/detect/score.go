@@ -24,20 +24,17 @@ type catch struct {
 	blamed, caught bool
 }
 
-func failures(report *reports.Report) []reports.Step {
-	var failed []reports.Step
+// stepsIn returns the steps of a report that have one of the states.
+func stepsIn(report *reports.Report, states ...checks.Status) []reports.Step {
+	var steps []reports.Step
 	for _, run := range report.Runs {
-		for _, step := range run.Steps {
-			if step.Status == checks.Failed {
-				failed = append(failed, step)
-			}
-		}
+		steps = append(steps, run.Steps...)
 	}
-	return failed
+	return slices.DeleteFunc(steps, func(step reports.Step) bool { return !slices.Contains(states, step.Status) })
 }
 
 func score(defect lab.Defect, report *reports.Report) catch {
-	failed := failures(report)
+	failed := stepsIn(report, checks.Failed)
 	if len(failed) == 0 {
 		return catch{}
 	}
@@ -82,14 +79,8 @@ func printScore(out io.Writer, planted, healthy []*trial) error {
 	}
 	steps, alarms := 0, 0
 	for _, t := range healthy {
-		for _, run := range t.report.Runs {
-			for _, step := range run.Steps {
-				if step.Status != checks.Skipped {
-					steps++
-				}
-			}
-		}
-		for _, step := range failures(t.report) {
+		steps += len(stepsIn(t.report, checks.Passed, checks.Failed))
+		for _, step := range stepsIn(t.report, checks.Failed) {
 			alarms++
 			_, _ = fmt.Fprintf(out, "false alarm in %s: %s: %s\n", t.name, step.Name, step.Reason)
 		}

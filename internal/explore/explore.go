@@ -55,7 +55,8 @@ type Exploration struct {
 
 	mu      sync.Mutex
 	targets []*target
-	tried   schedule.Coverage
+	// total is Before, and the pairs that have been tried since.
+	total schedule.Coverage
 }
 
 // target is the progress on one engine and topology.
@@ -72,7 +73,8 @@ type target struct {
 }
 
 func (e *Exploration) begin() error {
-	e.tried = schedule.Coverage{}
+	e.total = schedule.Coverage{}
+	e.total.Merge(e.Before)
 	for _, planner := range e.Planners {
 		e.targets = append(e.targets, &target{Planner: planner, failures: map[string]int{}})
 	}
@@ -226,17 +228,10 @@ func (e *Exploration) count(t *target, trial findings.Trial) error {
 			e.Log.Printf("%s: %s has failed twice in the same way, and is left out from now on", t.Target(), label)
 		}
 	}
-	e.tried.Merge(pairs)
+	e.total.Merge(pairs)
 	e.Log.Printf("%s", e.standing(t))
-	if err := e.total().Write(filepath.Join(e.Dir, coverageName)); err != nil || e.Store == "" {
+	if err := e.total.Write(filepath.Join(e.Dir, coverageName)); err != nil || e.Store == "" {
 		return err
 	}
 	return pairs.AddTo(e.Store)
-}
-
-func (e *Exploration) total() schedule.Coverage {
-	total := schedule.Coverage{}
-	total.Merge(e.Before)
-	total.Merge(e.tried)
-	return total
 }

@@ -14,7 +14,7 @@ import (
 
 func (e *Exploration) standing(t *target) string {
 	before, _ := t.Tally(e.Before)
-	all, everyday := t.Tally(e.total())
+	all, everyday := t.Tally(e.total)
 	return fmt.Sprintf("%s: %s in %s; %d of %d pairs are tried, %d of them new, and %d of the %d everyday ones",
 		t.Target(), findings.Count(t.steps, "step"), findings.Count(t.planned, "schedule"),
 		all.Tried, all.Possible, all.Tried-before.Tried, everyday.Tried, everyday.Possible)

@@ -113,9 +113,7 @@ var (
 )
 
 func slackBody(u *upload) ([]byte, error) {
-	return json.Marshal(struct {
-		Text string `json:"text"`
-	}{slackText.Replace(u.message())})
+	return json.Marshal(map[string]string{"text": slackText.Replace(u.message())})
 }
 
 type feishu struct{ secret string }

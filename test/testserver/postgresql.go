@@ -79,7 +79,9 @@ func (h home) command(t testing.TB, program string, args ...string) *exec.Cmd {
 	must(t, err)
 	cmd := exec.Command(filepath.Join(filepath.Dir(initdb), program), args...)
 	cmd.Dir, cmd.Env = string(h), []string{"PGPASSWORD=" + Password, "LC_ALL=C"}
-	dropRoot(cmd)
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
 	return cmd
 }
 
@@ -107,4 +109,15 @@ func (h home) start(t testing.TB, name string, options Options, settings ...stri
 		return conn.Close(t.Context())
 	})
 	return server
+}
+
+// nobody stands in for root, as whom PostgreSQL refuses to run.
+const nobody = 65534
+
+// handOver gives a file to the user who runs PostgreSQL.
+func handOver(path string) error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return os.Chown(path, nobody, nobody)
 }

@@ -15,8 +15,8 @@ type Proxy struct {
 	target  string
 	trigger atomic.Pointer[[]byte]
 	refuse  atomic.Bool
-	mu      sync.Mutex
-	pairs   map[*pair]bool
+	// pairs has a key for each open connection.
+	pairs sync.Map
 }
 
 type pair struct {
@@ -35,7 +35,7 @@ func NewProxy(t testing.TB, target string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", FreeAddress(t))
 	must(t, err)
-	p := &Proxy{Address: listener.Addr().String(), target: target, pairs: map[*pair]bool{}}
+	p := &Proxy{Address: listener.Addr().String(), target: target}
 	go func() {
 		for {
 			client, err := listener.Accept()
@@ -69,27 +69,23 @@ func (p *Proxy) Refuse(on bool) {
 func (p *Proxy) Stall() { p.each(func(c *pair) { c.muted.Store(true) }) }
 
 func (p *Proxy) each(do func(*pair)) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for c := range p.pairs {
-		do(c)
+	for c := range p.pairs.Range {
+		do(c.(*pair))
 	}
 }
 
 func (p *Proxy) forward(client net.Conn) {
+	defer client.Close()
 	if p.refuse.Load() {
-		_ = client.Close()
 		return
 	}
 	server, err := net.Dial("tcp", p.target)
 	if err != nil {
-		_ = client.Close()
 		return
 	}
 	c := &pair{client: client, server: server}
-	p.mu.Lock()
-	p.pairs[c] = true
-	p.mu.Unlock()
+	p.pairs.Store(c, nil)
+	defer p.pairs.Delete(c)
 	go c.pump(server, func(data []byte) bool {
 		if c.doomed.Load() {
 			return false
@@ -107,9 +103,6 @@ func (p *Proxy) forward(client net.Conn) {
 		_, err := server.Write(data)
 		return err == nil
 	})
-	p.mu.Lock()
-	delete(p.pairs, c)
-	p.mu.Unlock()
 }
 
 func (p *pair) pump(from net.Conn, pass func([]byte) bool) {

@@ -2,6 +2,8 @@
 package faketrial
 
 import (
+	"slices"
+
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/explore/findings"
@@ -34,11 +36,9 @@ func (bug Bug) Run(s scenario.Scenario) findings.Trial {
 // InARow is a bug that shows when the steps directly follow each other.
 func InARow(check checks.Check, labels ...string) Bug {
 	return func(taken []string) checks.Check {
-		for i, label := range labels {
-			if at := len(taken) - len(labels) + i; at < 0 || taken[at] != label {
-				return ""
-			}
+		if slices.Equal(taken[max(0, len(taken)-len(labels)):], labels) {
+			return check
 		}
-		return check
+		return ""
 	}
 }

@@ -64,13 +64,11 @@ func (s *Shrinker) work(ctx context.Context, searchEnd time.Time) error {
 		candidate, found := s.leastTried(tries)
 		var err error
 		switch {
-		case found && time.Now().Before(searchEnd):
+		case found && (time.Now().Before(searchEnd) || s.group.Runs >= s.Runs):
+			// After its end, the search goes on only if the measuring has left time over.
 			err = s.attempt(ctx, candidate)
 		case s.group.Runs < s.Runs:
 			err = s.attempt(ctx, s.group.Best.Scenario.Steps)
-		case found:
-			// The measuring left time over.
-			err = s.attempt(ctx, candidate)
 		case tries < deserved(s.group.Rate):
 			tries = deserved(s.group.Rate)
 		default:

@@ -116,6 +116,8 @@ func (r *reader) add(e history.Event) {
 	}
 }
 
+var roleStyles = map[history.Role]Style{history.Primary: primary, history.Replica: replica}
+
 func (r *reader) probe(at history.Time, probe history.Probe) {
 	p := r.lanesOf(probe.Pod)
 	if p == nil {
@@ -125,15 +127,10 @@ func (r *reader) probe(at history.Time, probe history.Probe) {
 		p.Role.end(p.probed)
 	}
 	p.probed = at
-	switch {
-	case probe.Error != "":
+	if probe.Error != "" {
 		r.set(&p.Role, at, trouble, "no answer", probe.Error)
-	case probe.Role == history.Primary:
-		r.set(&p.Role, at, primary, string(probe.Role), probe.Trouble)
-	case probe.Role == history.Replica:
-		r.set(&p.Role, at, replica, string(probe.Role), probe.Trouble)
-	default:
-		r.set(&p.Role, at, calm, string(probe.Role), probe.Trouble)
+	} else {
+		r.set(&p.Role, at, cmp.Or(roleStyles[probe.Role], calm), string(probe.Role), probe.Trouble)
 	}
 }
 
