@@ -19,9 +19,9 @@ func (s *step) join(begin history.Begin, at history.Time) {
 
 // leaveUnsettled ends the open step's own row, since another row's step joins it.
 func (j *Judge) leaveUnsettled(at history.Time) {
-	s := j.step
-	j.rows[s.Row].add(s.Begin, outcome{End: history.End{Waited: at.Sub(s.began)}, start: s.began, end: at, proof: s.deed})
-	j.rows[s.Row].unsettled = true
+	s, r := j.step, &j.rows[j.step.Row]
+	r.parts = append(r.parts, outcome{begin: s.Begin, End: history.End{Waited: at.Sub(s.began)}, start: s.began, end: at, proof: s.deed})
+	r.unsettled = true
 }
 
 // judgeTogether gives each row that did not settle the verdict of the row that did. A failure is
