@@ -20,7 +20,7 @@ type Manifest struct {
 	Cluster              *unstructured.Unstructured
 	// Companions are the objects beside it that it may refer to, such as Secrets.
 	Companions []*unstructured.Unstructured
-	// Notes say what was left out.
+	// Notes say what was left out, added or changed.
 	Notes []string
 }
 
@@ -64,28 +64,37 @@ func parseManifest(data []byte, read ManifestReader) (*Manifest, error) {
 
 // manifestOf reads a manifest from the top nodes of its documents, whose aliases are resolved.
 func manifestOf(roots []*yaml.Node, read ManifestReader) (*Manifest, error) {
-	var objects []*unstructured.Unstructured
+	var nodes []*yaml.Node
 	for _, root := range roots {
-		item, err := objectOf(root)
-		if err != nil {
-			return nil, err
-		}
 		// "kubectl get -o yaml" prints a list.
-		if list, err := item.ToList(); err == nil && item.IsList() {
-			for _, listed := range list.Items {
-				objects = append(objects, &listed)
-			}
+		if items := yamlfile.Child(root, "items"); items != nil && items.Kind == yaml.SequenceNode {
+			nodes = append(nodes, items.Content...)
 		} else {
-			objects = append(objects, item)
+			nodes = append(nodes, root)
 		}
 	}
-	return read(objects)
+	objects := make([]*unstructured.Unstructured, len(nodes))
+	for i, n := range nodes {
+		var err error
+		if objects[i], err = objectOf(n); err != nil {
+			return nil, err
+		}
+	}
+	manifest, err := read(objects)
+	return manifest, yamlfile.Locate(nodes, err)
 }
 
-// objectOf reads a document as kubectl would. Its errors quote no value, since that may be a Secret's.
+// objectOf reads a document as its author meant it. Its errors quote no value of a Secret.
 func objectOf(n *yaml.Node) (*unstructured.Unstructured, error) {
 	if n.Kind != yaml.MappingNode {
 		return nil, yamlfile.Refuse(n, "this is not a Kubernetes object; remove any text around the YAML")
+	}
+	if yamlfile.Child(n, "API Version") != nil {
+		return nil, yamlfile.Refuse(n, yamlfile.Described)
+	}
+	n, err := yamlfile.Conform(n)
+	if err != nil {
+		return nil, err
 	}
 	if err := checkExponents(n, false); err != nil {
 		return nil, err

@@ -103,14 +103,21 @@ var (
 	unknownAlias = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
 )
 
+// Described is the message for what "kubectl describe" prints, which is sometimes valid YAML.
+const Described = `this is the output of a "describe" command, not a manifest; use that of "kubectl get clusters.apps.kubeblocks.io NAME -o yaml"`
+
+const noBreakSpace = "this line has a no-break space, as text from a web page does; YAML needs plain spaces"
+
 // slips break YAML in ways that are hard to see. The library's messages for them do not name
 // the cause, and often point at another line.
 var slips = []struct {
 	pattern *regexp.Regexp
 	message string
 }{
+	{regexp.MustCompile(`(?m)^ *Name:[ \t]+\S+(\s+Namespace: |[ \t]+Created Time:)`), Described},
+	{regexp.MustCompile(`(?m)^(\S*[$%>] +|➜.* )?(kubectl|kbcli|k|cat) .*$`), "this line is a shell command; keep only the YAML"},
 	{regexp.MustCompile(`(?m)^[ -]*\t[ \t]*[^\s#]`), "this line is indented with a tab; YAML needs spaces"},
-	{regexp.MustCompile(`(?m)^[ -]*(\w[\w-]*:)?\x{a0}`), "this line has a no-break space, as text from a web page does; YAML needs plain spaces"},
+	{regexp.MustCompile(`(?m)^[ -]*(\w[\w-]*:)?\x{a0}`), noBreakSpace},
 	{regexp.MustCompile("(?m)^```"), "this line is a Markdown fence; remove it"},
 }
 
@@ -163,7 +170,13 @@ func IsNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag(
 type Pair struct{ Key, Value *yaml.Node }
 
 // Pairs lists a mapping's entries, merge keys applied. Keys that differ only in case are the same.
-func Pairs(n *yaml.Node, what string) ([]Pair, error) {
+func Pairs(n *yaml.Node, what string) ([]Pair, error) { return pairs(n, what, false) }
+
+func pairs(n *yaml.Node, what string, caseMatters bool) ([]Pair, error) {
+	fold := strings.ToLower
+	if caseMatters {
+		fold = strings.Clone
+	}
 	if IsNull(n) {
 		return nil, nil
 	}
@@ -175,7 +188,7 @@ func Pairs(n *yaml.Node, what string) ([]Pair, error) {
 	lines := map[string]int{}
 	for i := 0; i < len(n.Content); i += 2 {
 		key, value := n.Content[i], n.Content[i+1]
-		folded := strings.ToLower(key.Value)
+		folded := fold(key.Value)
 		switch first, seen := lines[folded]; {
 		case key.Kind != yaml.ScalarNode:
 			return nil, Refuse(key, "a key must be a name, not %s", Describe(key))
@@ -191,12 +204,12 @@ func Pairs(n *yaml.Node, what string) ([]Pair, error) {
 		lines[folded] = key.Line
 	}
 	for _, source := range merged {
-		inherited, err := Pairs(source, "what << merges")
+		inherited, err := pairs(source, "what << merges", caseMatters)
 		if err != nil {
 			return nil, err
 		}
 		for _, p := range inherited {
-			if folded := strings.ToLower(p.Key.Value); lines[folded] == 0 {
+			if folded := fold(p.Key.Value); lines[folded] == 0 {
 				lines[folded] = p.Key.Line
 				own = append(own, p)
 			}

@@ -12,38 +12,92 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/yamlfile"
 	"github.com/shakedown/shakedown/scenario"
 )
 
 // companionKinds are what a Cluster may refer to in its own namespace.
 var companionKinds = []string{"Secret", "ConfigMap", "ServiceAccount", "ServiceDescriptor"}
 
+// manifestReader builds the manifest of one file.
+type manifestReader struct {
+	*scenario.Manifest
+	// at is the index of the Cluster among the documents.
+	at int
+	// owned are the companions that a controller made. They are applied only if the Cluster refers to them.
+	owned []*unstructured.Unstructured
+	// generated are the Secrets that the file lacked.
+	generated []*unstructured.Unstructured
+}
+
+func (r *manifestReader) refuse(path, format string, args ...any) error {
+	return yamlfile.RefuseField(r.at, path, format, args...)
+}
+
+func (r *manifestReader) notef(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, note) {
+		r.Notes = append(r.Notes, note)
+	}
+}
+
+const restoreAnnotation = "kubeblocks.io/restore-from-backup"
+
 // NewManifest takes the one Cluster among the documents of a file.
 func NewManifest(documents []*unstructured.Unstructured) (*scenario.Manifest, error) {
-	m := &scenario.Manifest{}
+	r := &manifestReader{Manifest: &scenario.Manifest{}}
 	var names []string
-	for _, item := range documents {
+	for i, item := range documents {
 		made := len(item.GetOwnerReferences()) > 0 || item.GetLabels()["app.kubernetes.io/managed-by"] == "kubeblocks"
-		switch kind := item.GetKind(); {
-		case kind == "Cluster" && item.GroupVersionKind().Group == appsV1.Group:
-			m.Cluster, names = tidy(item), append(names, item.GetName())
+		companion := slices.Contains(companionKinds, item.GetKind()) && item.GetName() != ""
+		switch kind, version := item.GetKind(), item.GetAPIVersion(); {
+		case kind == "Cluster" && (version == appsV1.String() || version == appsV1alpha1.String()):
+			if item.GetAnnotations()[restoreAnnotation] != "" {
+				r.notef("the manifest's annotation %s is dropped, so the cluster starts empty", restoreAnnotation)
+			}
+			r.Cluster, r.at, names = tidy(item), i, append(names, item.GetName())
+		case made && companion:
+			r.owned = append(r.owned, tidy(item))
 		case made:
 			// The operator makes it anew.
-		case slices.Contains(companionKinds, kind) && item.GetName() != "":
-			m.Companions = append(m.Companions, tidy(item))
+		case companion:
+			r.Companions = append(r.Companions, tidy(item))
 		default:
-			m.Notes = append(m.Notes, fmt.Sprintf("the manifest's %s %s is not applied", cmp.Or(kind, "document with no kind"), item.GetName()))
+			r.notef("the manifest's %s %s is not applied", cmp.Or(kind, "document with no kind"), item.GetName())
 		}
 	}
 	switch {
 	case len(names) == 0:
-		return nil, fmt.Errorf("it holds no document of kind Cluster in the group %s", appsV1.Group)
+		return nil, noCluster(documents)
 	case len(names) > 1:
 		return nil, fmt.Errorf("it holds %d Clusters (%s); keep one", len(names), strings.Join(names, ", "))
 	}
-	return m, readCluster(m)
+	if err := r.readCluster(); err != nil {
+		return nil, err
+	}
+	if err := r.supplyReferences(); err != nil {
+		return nil, err
+	}
+	if isLegacy(r.Manifest) {
+		r.readLegacy()
+	}
+	return r.Manifest, nil
+}
+
+// noCluster points at the document that was meant to be the Cluster, if there is one.
+func noCluster(documents []*unstructured.Unstructured) error {
+	none := "it holds no document of kind Cluster in the group " + appsV1.Group
+	for i, item := range documents {
+		switch kind := item.GetKind(); {
+		case kind == "Cluster":
+			return yamlfile.RefuseField(i, "apiVersion", "must be %s or %s; as it is, %s", appsV1, appsV1alpha1, none)
+		case strings.EqualFold(kind, "Cluster") || kind == "" && item.GroupVersionKind().Group == appsV1.Group:
+			return yamlfile.RefuseField(i, "kind", "must be Cluster; as it is, %s", none)
+		}
+	}
+	return errors.New(none)
 }
 
 // tidy keeps what a person would have written.
@@ -66,7 +120,7 @@ func tidy(item *unstructured.Unstructured) *unstructured.Unstructured {
 // serverKeys are parts of the labels and annotations that tools and the operator set.
 var serverKeys = []string{
 	"kubectl.kubernetes.io/", "helm.sh/", "app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "clusterdefinition.kubeblocks.io/", "clusterversion.kubeblocks.io/",
-	"kubeblocks.io/ops-request", "kubeblocks.io/crd-api-version", "kubeblocks.io/reconcile", "kubeblocks.io/restore-from-backup", "kubeblocks.io/snapshot-for-start",
+	"kubeblocks.io/ops-request", "kubeblocks.io/crd-api-version", "kubeblocks.io/reconcile", restoreAnnotation, "kubeblocks.io/snapshot-for-start",
 }
 
 // prune drops each field that has no value. An empty object stays, since "emptyDir: {}" means
@@ -111,7 +165,7 @@ type askedSharding struct {
 	Template askedComponent `json:"template"`
 }
 
-func readCluster(m *scenario.Manifest) error {
+func (r *manifestReader) readCluster() error {
 	asked, err := decode[struct {
 		Spec struct {
 			ClusterDef           string           `json:"clusterDef"`
@@ -121,34 +175,52 @@ func readCluster(m *scenario.Manifest) error {
 			Shardings            []askedSharding  `json:"shardings"`
 			ShardingSpecs        []askedSharding  `json:"shardingSpecs"`
 		} `json:"spec"`
-	}](m.Cluster)
+	}](r.Cluster)
 	if err != nil {
 		return err
 	}
 	spec := asked.Spec
-	m.Definition, m.Topology = cmp.Or(spec.ClusterDef, spec.ClusterDefinitionRef), spec.Topology
-	for _, sharding := range slices.Concat(spec.Shardings, spec.ShardingSpecs) {
-		sharding.Template.Name = sharding.Name
-		m.Components = append(m.Components, sharding.Template.component(max(1, sharding.Shards)))
-	}
-	for _, component := range spec.ComponentSpecs {
-		m.Components = append(m.Components, component.component(0))
-	}
-	if len(m.Components) == 0 {
-		return errors.New("its Cluster lists no componentSpecs and no shardings")
-	}
-	for i, c := range m.Components {
-		switch {
-		case c.Name == "":
-			return errors.New("one of its components has no name")
-		case slices.ContainsFunc(m.Components[:i], func(other scenario.Component) bool { return other.Name == c.Name }):
-			return fmt.Errorf("two of its components are named %s", c.Name)
-		case c.Definition == "" && m.Definition == "":
-			return fmt.Errorf("component %s has no componentDef, and the Cluster no clusterDef", c.Name)
-		case c.Replicas < 0:
-			return fmt.Errorf("component %s has %d replicas", c.Name, c.Replicas)
+	r.Definition, r.Topology = cmp.Or(spec.ClusterDef, spec.ClusterDefinitionRef), spec.Topology
+	for field, shardings := range map[string][]askedSharding{"shardings": spec.Shardings, "shardingSpecs": spec.ShardingSpecs} {
+		for i, sharding := range shardings {
+			sharding.Template.Name = sharding.Name
+			path := fmt.Sprintf("spec.%s[%d]", field, i)
+			if err := r.add(sharding.Template, max(1, sharding.Shards), path, path+".template"); err != nil {
+				return err
+			}
 		}
 	}
+	for i, component := range spec.ComponentSpecs {
+		path := fmt.Sprintf("spec.componentSpecs[%d]", i)
+		if err := r.add(component, 0, path, path); err != nil {
+			return err
+		}
+	}
+	if len(r.Components) == 0 {
+		return r.refuse("spec", "lists no componentSpecs and no shardings")
+	}
+	return nil
+}
+
+// add checks a component or a sharding. Its name is at path, and its other fields at bodyPath.
+func (r *manifestReader) add(asked askedComponent, shards int, path, bodyPath string) error {
+	c := asked.component(shards)
+	switch {
+	case c.Name == "":
+		return r.refuse(path, "has no name")
+	case len(validation.IsDNS1123Label(c.Name)) > 0:
+		return r.refuse(path+".name", "must be a name of small letters, digits and dashes, not %.60q", c.Name)
+	case slices.ContainsFunc(r.Components, func(other scenario.Component) bool { return other.Name == c.Name }):
+		return r.refuse(path+".name", "is taken: two components are named %s", c.Name)
+	case c.Definition == "" && r.Definition == "":
+		return r.refuse(bodyPath, "has no componentDef, and the Cluster no clusterDef")
+	}
+	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
+		if request, limit := asked.Resources.Requests[name], asked.Resources.Limits[name]; !limit.IsZero() && request.Cmp(limit) > 0 {
+			return r.refuse(bodyPath+".resources.requests."+string(name), "is %s, which is above its limit of %s", &request, &limit)
+		}
+	}
+	r.Components = append(r.Components, c)
 	return nil
 }
 
@@ -170,9 +242,9 @@ func (a askedComponent) component(shards int) scenario.Component {
 	return c
 }
 
-// checkLine refuses a manifest that was written for an API which the operator does not act on.
+// checkLine refuses a manifest that is too new for the operator. One that is too old is converted.
 func checkLine(m *scenario.Manifest, line Line) error {
-	if want := line.of(clusters).GroupVersion().String(); m.Cluster.GetAPIVersion() != want {
+	if want := line.of(clusters).GroupVersion().String(); m.Cluster.GetAPIVersion() != want && !isLegacy(m) {
 		return fmt.Errorf("the manifest has apiVersion %s, and KubeBlocks %s acts only on %s", m.Cluster.GetAPIVersion(), line, want)
 	}
 	return nil
@@ -181,6 +253,9 @@ func checkLine(m *scenario.Manifest, line Line) error {
 // copyOf returns the metadata and the spec of a running copy with another name and namespace.
 func (c Cluster) copyOf(m *scenario.Manifest) (metadata, spec object) {
 	cluster := runtime.DeepCopyJSON(m.Cluster.Object)
+	if isLegacy(m) && !c.Line.legacy() {
+		convert(cluster, m.Definition != "")
+	}
 	var move func(any)
 	move = func(value any) {
 		switch value := value.(type) {

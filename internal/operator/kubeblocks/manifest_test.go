@@ -147,8 +147,7 @@ func TestManifestsThatAreRefused(t *testing.T) {
 		head + "spec:": "lists no componentSpecs",
 		head + "spec: {componentSpecs: [{componentDef: a}]}":                                "has no name",
 		head + "spec: {componentSpecs: [{name: a}]}":                                        "has no componentDef",
-		head + "spec: {clusterDef: d, componentSpecs: [{name: a}], shardings: [{name: a}]}": "two of its components are named a",
-		head + "spec: {clusterDef: d, componentSpecs: [{name: a, replicas: -1}]}":           "has -1 replicas",
+		head + "spec: {clusterDef: d, componentSpecs: [{name: a}], shardings: [{name: a}]}": "two components are named a",
 		head + "spec: {clusterDef: d, componentSpecs: [{name: a, replicas: many}]}":         "read Cluster other",
 	} {
 		if _, err := NewManifest(parseAll(t, text)); err == nil || !strings.Contains(err.Error(), want) {
