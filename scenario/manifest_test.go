@@ -98,6 +98,8 @@ func TestBadManifestsAreRefusedWithoutTheirSecrets(t *testing.T) {
 		{"plain text as data", strings.Replace(password("hush!"), "stringData", "data", 1), "c.yaml:6: data.password must be base64"},
 		{"no space after a colon", strings.Replace(clean, ": hush", ":hush", 1), "c.yaml:6: stringData must be a mapping"},
 		{"comma in a password", strings.Replace(clean, "password: hush", "{password: a,hush}", 1), "c.yaml:6: stringData has a key with no value"},
+		{"bad name", strings.Replace(clean, "account", "My Account", 1), "c.yaml:4: metadata.name of a Secret must be a name"},
+		{"no name", strings.Replace(clean, "  name: account", "  namespace: a", 1), "c.yaml:4: metadata.name of a Secret must be a name"},
 		{"shell prompt", "$ kubectl get cluster mine -o yaml\n" + cluster, "c.yaml:1: this line is a shell command"},
 		{"described", described, `c.yaml:1: this is the output of a "describe" command, not a manifest; use that of "kubectl get`},
 		{"described with events", described + "Events:\n  Type  Message\n  ----  ----\n  Normal  phase: a: b\n", `c.yaml:1: this is the output of a "describe"`},

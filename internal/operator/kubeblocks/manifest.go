@@ -51,7 +51,7 @@ func NewManifest(documents []*unstructured.Unstructured) (*scenario.Manifest, er
 	var names []string
 	for i, item := range documents {
 		made := len(item.GetOwnerReferences()) > 0 || item.GetLabels()["app.kubernetes.io/managed-by"] == "kubeblocks"
-		companion := slices.Contains(companionKinds, item.GetKind()) && item.GetName() != ""
+		companion := slices.Contains(companionKinds, item.GetKind())
 		switch kind, version := item.GetKind(), item.GetAPIVersion(); {
 		case kind == "Cluster" && (version == appsV1.String() || version == appsV1alpha1.String()):
 			if item.GetAnnotations()[restoreAnnotation] != "" {
@@ -62,6 +62,8 @@ func NewManifest(documents []*unstructured.Unstructured) (*scenario.Manifest, er
 			r.owned = append(r.owned, tidy(item))
 		case made:
 			// The operator makes it anew.
+		case companion && len(validation.IsDNS1123Subdomain(item.GetName())) > 0:
+			return nil, yamlfile.RefuseField(i, "metadata.name", "of a %s must be a name of small letters, digits, dots and dashes", kind)
 		case companion:
 			r.Companions = append(r.Companions, tidy(item))
 		default:
