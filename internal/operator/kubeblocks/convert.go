@@ -145,6 +145,9 @@ func (c conversion) component(body object) {
 	c.rename(body, "monitor", "disableExporter")
 	c.rename(body, "componentDefRef", "componentDef")
 	c.drop(body, "switchPolicy", "enabledLogs", "classDefRef", "userResourceRefs", "updateStrategy", "instanceUpdateStrategy", "noCreatePDB", "nodes", "rsmTransformPolicy")
+	if body["podUpdatePolicy"] == "Recreate" {
+		c.drop(body, "podUpdatePolicy")
+	}
 	for _, instance := range entries(body, "instances") {
 		c.drop(instance, "image", "volumes", "volumeMounts")
 	}

@@ -24,6 +24,7 @@ spec:
       componentDefRef: redis-sentinel
       affinity: {podAntiAffinity: Required, topologyKeys: [host], nodeLabels: {disk: ssd}, tenancy: DedicatedNode}
       tolerations: []
+      podUpdatePolicy: Recreate
   shardingSpecs:
     - {name: shard, shards: 3, template: {name: redis, componentDef: redis-cluster, componentDefRef: redis, affinity: {podAntiAffinity: Required}}}
 `))
@@ -33,7 +34,7 @@ spec:
 		"the manifest is v1alpha1, so on KubeBlocks 1.0 and later it is converted to v1; changed: affinity to schedulingPolicy, " +
 			"componentDefRef to componentDef, monitor to disableExporter, shardingSelector to componentSelector, shardingSpecs to shardings, " +
 			"tolerations to schedulingPolicy; dropped: classDefRef, clusterDefinitionRef, clusterVersionRef, componentDefRef, enabledLogs, " +
-			"kubeblocks.io/extra-env, storage, switchPolicy, tenancy",
+			"kubeblocks.io/extra-env, podUpdatePolicy, storage, switchPolicy, tenancy",
 	}
 	if diff := cmp.Diff(notes, m.Notes); diff != "" {
 		t.Error(diff)

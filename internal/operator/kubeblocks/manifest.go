@@ -64,8 +64,12 @@ func NewManifest(documents []*unstructured.Unstructured) (*scenario.Manifest, er
 			// The operator makes it anew.
 		case companion && len(validation.IsDNS1123Subdomain(item.GetName())) > 0:
 			return nil, yamlfile.RefuseField(i, "metadata.name", "of a %s must be a name of small letters, digits, dots and dashes", kind)
+		case companion && kind != "ServiceDescriptor" && version != "v1":
+			return nil, yamlfile.RefuseField(i, "apiVersion", "of a %s must be v1", kind)
 		case companion:
 			r.Companions = append(r.Companions, tidy(item))
+		case yamlfile.IndexFold(companionKinds, kind) >= 0:
+			return nil, yamlfile.RefuseField(i, "kind", "must be written %s", companionKinds[yamlfile.IndexFold(companionKinds, kind)])
 		default:
 			r.notef("the manifest's %s %s is not applied", cmp.Or(kind, "document with no kind"), item.GetName())
 		}
@@ -95,7 +99,7 @@ func noCluster(documents []*unstructured.Unstructured) error {
 		switch kind := item.GetKind(); {
 		case kind == "Cluster":
 			return yamlfile.RefuseField(i, "apiVersion", "must be %s or %s; as it is, %s", appsV1, appsV1alpha1, none)
-		case strings.EqualFold(kind, "Cluster") || kind == "" && item.GroupVersionKind().Group == appsV1.Group:
+		case strings.EqualFold(kind, "Cluster") || item.GroupVersionKind().Group == appsV1.Group:
 			return yamlfile.RefuseField(i, "kind", "must be Cluster; as it is, %s", none)
 		}
 	}

@@ -86,7 +86,7 @@ type componentFields struct {
 	ComponentDef, ServiceAccountName  string
 	Stop, DisableExporter             bool
 	TLS                               bool   `json:"tls"`
-	PodUpdatePolicy, PodUpgradePolicy string `oneof:"StrictInPlace PreferInPlace"`
+	PodUpdatePolicy, PodUpgradePolicy string `oneof:"StrictInPlace PreferInPlace Recreate"`
 	ParallelPodManagementConcurrency  intstr.IntOrString
 	Volumes                           []corev1.Volume
 	Instances                         []instanceFields
