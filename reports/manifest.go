@@ -2,7 +2,9 @@ package reports
 
 import (
 	"fmt"
+	"path"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -54,13 +56,28 @@ type Share struct {
 	Scenario string `json:"scenario,omitempty"`
 	// Command repeats this share.
 	Command []string `json:"command,omitempty"`
+	// FromSaved is set if Command reads the scenario that is saved in Dir. It then has to be run
+	// in the run's folder.
+	FromSaved bool `json:"fromSaved,omitempty"`
 	// Problem says why it broke outside any step, as when its process crashed.
 	Problem string `json:"problem,omitempty"`
 }
 
+// RepeatCommand returns Command with the present path of the saved scenario. A merge changes that path.
+func (s Share) RepeatCommand() []string {
+	command := slices.Clone(s.Command)
+	if i := slices.Index(command, "--scenario") + 1; s.FromSaved && i > 0 && i < len(command) {
+		command[i] = path.Join(filepath.ToSlash(s.Dir), path.Base(command[i]))
+	}
+	return command
+}
+
 // WriteManifest replaces the manifest in the run's folder, which it makes if need be.
 func WriteManifest(dir string, m Manifest) error {
-	m.Version = formatVersion
+	m.Version, m.Shares = formatVersion, slices.Clone(m.Shares)
+	for i, share := range m.Shares {
+		m.Shares[i].Command = share.RepeatCommand()
+	}
 	data, err := indented(m)
 	if err != nil {
 		return err
@@ -71,13 +88,13 @@ func WriteManifest(dir string, m Manifest) error {
 // ReadManifest reads the manifest in a run's folder.
 func ReadManifest(dir string) (Manifest, error) {
 	var m Manifest
-	path := filepath.Join(dir, manifestName)
-	if err := readVersioned(path, &m); err != nil {
+	file := filepath.Join(dir, manifestName)
+	if err := readVersioned(file, &m); err != nil {
 		return Manifest{}, err
 	}
 	for _, share := range m.Shares {
 		if !filepath.IsLocal(share.Dir) {
-			return Manifest{}, fmt.Errorf("%s is damaged: the share %q is not inside the run's folder", path, share.Dir)
+			return Manifest{}, fmt.Errorf("%s is damaged: the share %q is not inside the run's folder", file, share.Dir)
 		}
 	}
 	return m, nil

@@ -6,13 +6,27 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/history"
 )
 
 // Rejudge is Build for a folder whose reports are about to be replaced. It loses no record: it
 // refuses if a history that the present report was made from is gone, and it keeps a copy of a
 // report whose verdicts it does not reach again. It returns the name of that copy, if it made one.
 func Rejudge(dir string) (report *Report, kept string, err error) {
-	if report, err = Build(dir); err != nil {
+	return RejudgeWith(dir, func(history.Run) []history.Known { return nil })
+}
+
+// RejudgeWith is Rejudge with more known failures, which known returns for each scenario. They
+// count in this report only, and the histories stay as they are.
+func RejudgeWith(dir string, known func(history.Run) []history.Known) (report *Report, kept string, err error) {
+	m, err := ReadManifest(dir)
+	if err != nil {
+		return nil, "", err
+	}
+	if report, err = m.build(dir, func(file string) (checks.Result, error) { return judgeWith(file, known) }); err != nil {
 		return nil, "", err
 	}
 	data, err := os.ReadFile(filepath.Join(dir, reportName))
@@ -38,6 +52,46 @@ func Rejudge(dir string) (report *Report, kept string, err error) {
 			return report, kept, replaceFile(kept, data)
 		}
 	}
+}
+
+func judgeWith(file string, known func(history.Run) []history.Known) (checks.Result, error) {
+	judge := checks.NewJudge()
+	err := history.ReadFile(file, func(e history.Event) error {
+		if e.Run != nil {
+			e.Run.Known = slices.Concat(known(*e.Run), e.Run.Known)
+		}
+		return judge.Add(e)
+	})
+	return judge.Result(), err
+}
+
+// build makes the report from the results that judge gives for the histories.
+func (m Manifest) build(dir string, judge func(file string) (checks.Result, error)) (*Report, error) {
+	m.Shares = slices.Clone(m.Shares)
+	results := make([]*checks.Result, len(m.Shares))
+	var damage []error
+	for i, share := range m.Shares {
+		name := filepath.Join(share.Dir, history.FileName)
+		file := filepath.Join(dir, name)
+		if absent(file) {
+			continue
+		}
+		result, err := judge(file)
+		if err != nil {
+			// The report must not depend on where its folder is.
+			m.Shares[i].Problem = joinProblems([]string{share.Problem, strings.ReplaceAll(err.Error(), file, name)})
+			damage = append(damage, err)
+		}
+		if result.Run.Version != 0 {
+			results[i] = &result
+		}
+	}
+	r := assemble(m, results)
+	if len(damage) > 0 && len(damage) == len(m.Shares) && r.ExitCode() != 1 {
+		return nil, errors.Join(damage...)
+	}
+	r.dir = dir
+	return r, nil
 }
 
 // verdicts lists each row's status and the checks of its findings.

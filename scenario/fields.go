@@ -19,10 +19,10 @@ const (
 
 func scenarioFields(s *Scenario, c Catalog, dir string) []yamlfile.Field {
 	components := func() []string { return c.components(s.Engine, s.Topology) }
-	return []yamlfile.Field{
+	return append([]yamlfile.Field{
 		yamlfile.Optional("name", "The scenario's name in reports. The default is the file's name.", yamlfile.Text(&s.Name, maxName)),
 		yamlfile.Optional("description", "What the scenario shows.", yamlfile.Text(&s.Description, maxDescription)),
-		yamlfile.Required("engine", "The database to test.", yamlfile.Choice(&s.Engine, c.engines)),
+		engineField(s, c),
 		yamlfile.Optional("topology", "One of the engine's topologies. The default is its first.",
 			yamlfile.Choice(&s.Topology, func() []string { return c.topologies(s.Engine) })),
 		yamlfile.Optional("shape", "The cluster's size when it is created.", yamlfile.Mapping(shapeFields(&s.Shape))),
@@ -30,7 +30,21 @@ func scenarioFields(s *Scenario, c Catalog, dir string) []yamlfile.Field {
 		yamlfile.Required("steps", "The steps, in order. Create and delete are added where missing.",
 			stepGrammar{catalog: c, components: components, dir: dir}.list(&s.Steps)),
 		yamlfile.Optional("knownFailures", "Failures that are expected, in any of the steps.", knownList(&s.Known, c)),
+		tlsField(&s.TLS),
+	}, heldFields(s)...)
+}
+
+func tlsField(to *bool) yamlfile.Field {
+	return yamlfile.Optional("tls", "Have the operator issue certificates, and connect over TLS.", yamlfile.Boolean(to))
+}
+
+// Check holds a shape to the rules of a file. Its error starts with the name of the field at fault.
+func (s Shape) Check() error {
+	written := yamlfile.WriteFields(shapeFields(&s), 0)
+	if written == nil {
+		return nil
 	}
+	return yamlfile.ReadFields(written, "shape", shapeFields(&Shape{}))
 }
 
 func shapeFields(s *Shape) []yamlfile.Field {
@@ -66,7 +80,7 @@ func CanonicalName(name string) string {
 func (c Catalog) engines() []string {
 	var names []string
 	for _, engine := range c.Engines {
-		names = append(names, engine.Name)
+		names = appendNew(names, engine.Name)
 	}
 	return names
 }

@@ -3,6 +3,8 @@ package scenario
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -20,6 +22,11 @@ type MatrixRow struct {
 	// Line is where the row starts in its file.
 	Line                                         int
 	Engines, Topologies, ServiceVersions, Suites []string
+	// Scenarios are files or folders. These paths start from the working directory, and not from
+	// the matrix file as they do in it.
+	Scenarios, ClusterFiles, EngineFiles []string
+	Shapes                               []Shape
+	TLS                                  bool
 }
 
 // LoadMatrix reads a matrix file, whose rows may name the given suites.
@@ -28,14 +35,14 @@ func LoadMatrix(path string, c Catalog, suites []string) ([]MatrixRow, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the matrix: %w", err)
 	}
-	rows, err := parseMatrix(data, c, suites)
+	rows, err := parseMatrix(data, c, suites, filepath.Dir(path))
 	if err != nil {
 		return nil, yamlfile.InFile(path, err)
 	}
 	return rows, nil
 }
 
-func parseMatrix(data []byte, c Catalog, suites []string) ([]MatrixRow, error) {
+func parseMatrix(data []byte, c Catalog, suites []string, dir string) ([]MatrixRow, error) {
 	root, err := yamlfile.Document(data)
 	if err != nil {
 		return nil, err
@@ -46,15 +53,29 @@ func parseMatrix(data []byte, c Catalog, suites []string) ([]MatrixRow, error) {
 	var rows []MatrixRow
 	for _, n := range yamlfile.ItemsOf(root) {
 		row := MatrixRow{Line: n.Line}
-		if err := yamlfile.ReadFields(n, "a row of the matrix", matrixFields(&row, c, suites)); err != nil {
+		hasFiles := valueOf(n, clusterFileKey) != nil || valueOf(n, engineFileKey) != nil || valueOf(n, "scenario") != nil
+		if err := yamlfile.ReadFields(n, "a row of the matrix", matrixFields(&row, c, suites, dir, hasFiles)); err != nil {
 			return nil, err
+		}
+		if !hasFiles && len(row.Engines) == 0 {
+			return nil, yamlfile.Refuse(n, `a row of the matrix lacks the field "engine"; it may give scenario, clusterFile or engineFile instead`)
 		}
 		rows = append(rows, row)
 	}
 	return rows, nil
 }
 
-func matrixFields(row *MatrixRow, c Catalog, suites []string) []yamlfile.Field {
+// matrixFields leaves the engines and topologies of a row with files to whoever reads those files.
+func matrixFields(row *MatrixRow, c Catalog, suites []string, dir string, hasFiles bool) []yamlfile.Field {
+	nameOf := func(names func() []string) func(*string) yamlfile.Value {
+		return func(to *string) yamlfile.Value {
+			if hasFiles {
+				return yamlfile.Formed(to, yamlfile.ObjectForm)
+			}
+			return yamlfile.Choice(to, names)
+		}
+	}
+	path := func(to *string) yamlfile.Value { return pathIn(dir, to) }
 	topologies := func() []string {
 		var names []string
 		for _, engine := range row.Engines {
@@ -66,28 +87,33 @@ func matrixFields(row *MatrixRow, c Catalog, suites []string) []yamlfile.Field {
 		return append(names, Every)
 	}
 	return []yamlfile.Field{
-		yamlfile.Required("engine", "", oneOrMore(&row.Engines, func(to *string) yamlfile.Value {
-			return yamlfile.Choice(to, yamlfile.Fixed(append(c.engines(), Every)...))
-		})),
-		yamlfile.Optional("topology", "", oneOrMore(&row.Topologies, func(to *string) yamlfile.Value { return yamlfile.Choice(to, topologies) })),
+		yamlfile.Optional(engineKey, "", oneOrMore(&row.Engines, nameOf(yamlfile.Fixed(append(c.engines(), Every)...)))),
+		yamlfile.Optional("topology", "", oneOrMore(&row.Topologies, nameOf(topologies))),
 		yamlfile.Optional("serviceVersion", "", oneOrMore(&row.ServiceVersions, func(to *string) yamlfile.Value { return yamlfile.Formed(to, yamlfile.VersionForm) })),
 		yamlfile.Optional("suite", "", oneOrMore(&row.Suites, func(to *string) yamlfile.Value { return yamlfile.Choice(to, yamlfile.Fixed(suites...)) })),
+		yamlfile.Optional("scenario", "", oneOrMore(&row.Scenarios, path)),
+		yamlfile.Optional(clusterFileKey, "", oneOrMore(&row.ClusterFiles, path)),
+		yamlfile.Optional(engineFileKey, "", oneOrMore(&row.EngineFiles, path)),
+		yamlfile.Optional("shape", "", oneOrMore(&row.Shapes, func(to *Shape) yamlfile.Value { return yamlfile.Mapping(shapeFields(to)) })),
+		tlsField(&row.TLS),
 	}
 }
 
 // oneOrMore reads a value, or a list of them. It is never written, and has no schema.
-func oneOrMore(to *[]string, item func(*string) yamlfile.Value) yamlfile.Value {
+func oneOrMore[T comparable](to *[]T, item func(*T) yamlfile.Value) yamlfile.Value {
 	return yamlfile.Value{Read: func(n *yaml.Node, name string) error {
 		items := yamlfile.ItemsOf(n)
 		if len(items) == 0 || len(items) > maxListed {
 			return yamlfile.Refuse(n, "%s must list from 1 to %d values, not %d", name, maxListed, len(items))
 		}
 		for _, n := range items {
-			var one string
+			var one T
 			if err := item(&one).Read(n, name); err != nil {
 				return err
 			}
-			*to = appendNew(*to, one)
+			if !slices.Contains(*to, one) {
+				*to = append(*to, one)
+			}
 		}
 		return nil
 	}}

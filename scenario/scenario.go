@@ -1,7 +1,10 @@
 // Package scenario holds lists of steps, and reads them from the files that users write.
 package scenario
 
-import "github.com/shakedown/shakedown/history"
+import (
+	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/history"
+)
 
 // Scenario is a cluster's shape and the steps to take it through. Names in it are canonical.
 type Scenario struct {
@@ -11,8 +14,11 @@ type Scenario struct {
 	// Topology is empty for the engine's default.
 	Topology string
 	Shape    Shape
-	// Manifest, if set, is the user's own Cluster. No scenario file holds one.
-	Manifest *Manifest
+	// Manifest, if set, is the user's own Cluster, and EngineFile the user's own engine.
+	Manifest   *Manifest
+	EngineFile *EngineFile
+	// TLS has the operator issue certificates, and every client of ours use them.
+	TLS bool
 	// Budgets replace the derived ones in every step; a zero field replaces nothing.
 	Budgets history.Budgets
 	// Steps has repeats spelled out. It starts with create and ends with delete.
@@ -35,6 +41,11 @@ type Shape struct {
 type Catalog struct {
 	Engines []EngineInfo
 	Steps   []StepInfo
+	// ReadManifest and Bind are both needed to read a scenario that holds a manifest.
+	ReadManifest ManifestReader
+	// Bind gets a scenario of which only Engine, Manifest and EngineFile have been read, and may
+	// replace the last two. If either is then set, it returns the engine that they describe.
+	Bind func(*Scenario) (engines.Engine, error)
 }
 
 // EngineInfo describes an engine. Its first topology is the default.

@@ -28,8 +28,8 @@ const oneLineFile = "test-result-report-output.log"
 const compatHelp = `Compat stands in for KubeBlocks' bash harness. It takes that harness's flags, runs the lifecycle
 suite and prints the same matrix. Booleans may take a separate word, as in --generate-output true.
 
-Every flag of "shakedown run" works too. Unlike the bash harness, it never uses the current
-context by itself: name the cluster with --kubeconfig or --context.`
+Every flag of "shakedown run" works too, except --rerun-failed. Unlike the bash harness, it never
+uses the current context by itself: name the cluster with --kubeconfig or --context.`
 
 // executor is (*launch.Run).Execute.
 type executor func(*launch.Run, context.Context) (*reports.Report, error)
@@ -59,7 +59,7 @@ func compatCommand(execute executor) *cobra.Command {
 			return cmd.Help()
 		}
 		report, err := c.execute(cmd, args, execute)
-		if c.given("generate-output") {
+		if c.given("generate-output") && !c.dry {
 			if unwritten := writeOneLine(report, err); unwritten != nil {
 				err = errors.Join(err, broken(unwritten))
 			}
@@ -92,7 +92,7 @@ func (c *compat) execute(cmd *cobra.Command, args []string, execute executor) (*
 		return nil, err
 	}
 	run, err := c.plan(cmd, c.run)
-	if err != nil {
+	if run == nil {
 		return nil, err
 	}
 	report, err := execute(run, cmd.Context())
@@ -116,6 +116,9 @@ func (c *compat) translate() (expected string, err error) {
 	engine, err := engineOfType(c.value("type"))
 	if err != nil {
 		return "", err
+	}
+	if c.rerun != "" {
+		return "", errors.New("--rerun-failed belongs to \"shakedown run\"")
 	}
 	if c.run.Changed("engine") {
 		return "", errors.New("--type names the engine: leave out --engine")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"github.com/shakedown/shakedown/internal/explore/findings"
 	"github.com/shakedown/shakedown/internal/explore/schedule"
 	"github.com/shakedown/shakedown/internal/run/launch"
-	"github.com/shakedown/shakedown/internal/run/steps"
 	"github.com/shakedown/shakedown/scenario"
 )
 
@@ -50,15 +48,15 @@ func exploreCommand() *cobra.Command {
 	flags.IntVar(&o.Length, "length", 20, "the number of steps in a schedule")
 	flags.IntVar(&o.Schedules, "schedules", 0, "stop after this many schedules of each topology")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "write the first --schedules, print their files, and run nothing")
-	o.runFlags = o.only(cmd, "suite", "scenario", "matrix", "share", "fail-fast", "previous-version", "allow-upgrade")
+	o.runFlags = o.only(cmd, "suite", "scenario", "matrix", "share", "fail-fast", "previous-version", "allow-upgrade", "rerun-failed")
 	return cmd
 }
 
 // planners checks the input. It returns one job for each planner, which stands for its schedules.
 func (o *exploreOptions) planners() (like []launch.Job, addons []string, err error) {
 	switch {
-	case len(o.engines) == 0 && o.clusterFile == "":
-		return nil, nil, errors.New("give --engine or --cluster-file")
+	case len(o.engines) == 0 && o.clusterFile == "" && o.engineFile == "":
+		return nil, nil, errors.New("give --engine or --cluster-file, or describe an engine with --engine-file")
 	case o.length <= 0:
 		return nil, nil, errors.New("--for must be a time such as 30m")
 	case o.Length < 1 || o.Length > longestSchedule:
@@ -66,7 +64,10 @@ func (o *exploreOptions) planners() (like []launch.Job, addons []string, err err
 	case o.Schedules < 0 || o.Schedules > mostSchedules:
 		return nil, nil, fmt.Errorf("--schedules must be from 1 to %d", mostSchedules)
 	}
-	if like, addons, err = o.selected(o.runFlags); err != nil {
+	if like, err = o.selected(o.runFlags); err != nil {
+		return nil, nil, err
+	}
+	if addons, err = addonsFor(like); err != nil {
 		return nil, nil, err
 	}
 	if o.Before, err = schedule.ReadCoverage(o.Store); err != nil {
@@ -108,8 +109,8 @@ func (o *exploreOptions) explore(cmd *cobra.Command) error {
 	if run.Open(ctx) == nil {
 		o.Dir, o.Log = run.Dir, run.Log()
 		o.Log.Printf("exploring for %s with seed %d", o.length, o.Seed)
-		o.Try = func(ctx context.Context, s scenario.Scenario, file string, until time.Time) (findings.Trial, error) {
-			return o.try(ctx, run, o.runFlags, launch.Job{Suite: explore.Suite, Scenario: s, Until: until}, file)
+		o.Try = func(ctx context.Context, s scenario.Scenario, _ string, until time.Time) (findings.Trial, error) {
+			return o.try(ctx, run, o.runFlags, launch.Job{Suite: explore.Suite, Scenario: s, Until: until})
 		}
 		failed = o.Run(ctx, o.length)
 	}
@@ -118,7 +119,7 @@ func (o *exploreOptions) explore(cmd *cobra.Command) error {
 		return broken(err)
 	}
 	if o.Log != nil {
-		groups, err := findings.Read(run.Dir, steps.Catalog(o.own...))
+		groups, err := findings.Read(run.Dir, o.catalog())
 		failed = errors.Join(failed, err, o.Conclude(groups))
 	}
 	if verdict := conclude(cmd, report); verdict != nil {
@@ -142,19 +143,19 @@ func (o *exploreOptions) rehearse(cmd *cobra.Command) (err error) {
 	return broken(err)
 }
 
-// try adds a job to an open run, with a command that repeats it from a scenario file.
-func (o *runOptions) try(ctx context.Context, run *launch.Run, flags *pflag.FlagSet, job launch.Job, file string) (findings.Trial, error) {
-	job.Scenario.Manifest, job.Command = o.manifest, []string{"shakedown", "run", "--scenario", file}
-	if o.manifest != nil {
-		job.Command = append(job.Command, "--engine", job.Scenario.Engine)
-	}
-	job.Command = slices.Concat(job.Command, repeatFlags(flags, o.Seed, "known-failures"), []string{"--fail-fast"})
-	if err := o.addKnownBugs(&job); err != nil {
+// try adds a job to an open run, with a command that repeats it from its saved scenario.
+func (o *runOptions) try(ctx context.Context, run *launch.Run, flags *pflag.FlagSet, job launch.Job) (findings.Trial, error) {
+	job.FromSaved = true
+	if err := restoreSecrets(&job.Scenario); err != nil {
 		return findings.Trial{}, err
 	}
+	if err := o.prepare(&job, flags); err != nil {
+		return findings.Trial{}, err
+	}
+	job.Command = append(job.Command, "--fail-fast")
 	dir, err := run.Add(ctx, job)
 	if err != nil {
 		return findings.Trial{}, err
 	}
-	return findings.ReadTrial(dir, steps.Catalog(o.own...))
+	return findings.ReadTrial(dir, o.catalog())
 }

@@ -1,33 +1,44 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/run/launch"
+	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/steps"
 	"github.com/shakedown/shakedown/scenario"
 )
 
-// matrixJobs returns the jobs of a matrix file in its order, each once. Chosen engines, if
-// there are any, narrow it.
-func (s *selection) matrixJobs(chosen []engines.Engine) ([]launch.Job, error) {
-	if len(s.files)+len(s.suites)+len(s.topologies) > 0 || s.shape.ServiceVersion != "" {
+// mostCombinations bounds a row of a matrix, whose lists multiply.
+const mostCombinations = 1000
+
+// matrixJobs returns the jobs of a matrix file in its order, each once. --engine narrows it.
+func (s *selection) matrixJobs() ([]launch.Job, error) {
+	switch {
+	case len(s.files)+len(s.suites)+len(s.topologies) > 0 || s.shape.ServiceVersion != "":
 		return nil, errors.New("a matrix names its own topologies, versions and suites: leave out --topology, --service-version, --suite and --scenario")
+	case s.clusterFile != "":
+		return nil, errors.New("a cluster file describes one cluster: leave out --matrix, or name the file in a row as clusterFile")
 	}
 	selectors, err := suiteSelectors()
+	if err := errors.Join(err, s.readFiles()); err != nil {
+		return nil, err
+	}
+	catalog := steps.Catalog()
+	if s.described != nil {
+		catalog = steps.Catalog(s.described.Engine)
+	}
+	rows, err := scenario.LoadMatrix(s.matrix, catalog, selectors)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := scenario.LoadMatrix(s.matrix, steps.Catalog(), selectors)
-	if err != nil {
-		return nil, err
-	}
-	var jobs []launch.Job
+	var all, jobs []launch.Job
 	seen := map[string]bool{}
 	for _, row := range rows {
 		found, err := s.rowJobs(row)
@@ -35,10 +46,15 @@ func (s *selection) matrixJobs(chosen []engines.Engine) ([]launch.Job, error) {
 			return nil, fmt.Errorf("%s:%d: %w", s.matrix, row.Line, err)
 		}
 		for _, job := range found {
-			if key := strings.Join(job.Command, " "); !seen[key] && admits(chosen, job.Scenario.Engine) {
+			one := job.Scenario
+			key := fmt.Sprint(job.Command, one.Engine, one.Name, one.Shape, one.TLS, one.EngineFile)
+			if all = append(all, job); !seen[key] && admits(s.engines, one.Engine) {
 				seen[key], jobs = true, append(jobs, job)
 			}
 		}
+	}
+	if err := checkAdmitted(s.engines, all); err != nil {
+		return nil, err
 	}
 	if len(jobs) == 0 {
 		return nil, fmt.Errorf("%s has no row for an engine that --engine names", s.matrix)
@@ -46,32 +62,95 @@ func (s *selection) matrixJobs(chosen []engines.Engine) ([]launch.Job, error) {
 	return jobs, nil
 }
 
-// rowJobs selects what the same choices would as flags.
+// rowJobs selects what each combination of a row's choices would as flags.
 func (s *selection) rowJobs(row scenario.MatrixRow) ([]launch.Job, error) {
-	chosen, err := findEngines(row.Engines)
-	if err != nil {
-		return nil, err
+	if len(row.Scenarios) > 0 && (len(s.steps) > 0 || len(row.Topologies) > 0 && len(row.Suites) == 0) {
+		return nil, errors.New("a scenario file names its own topology and steps: leave out topology and --steps")
 	}
-	versions := row.ServiceVersions
-	if len(versions) == 0 {
-		versions = []string{""}
+	engineFiles, clusterFiles, shapes, versions := orZero(row.EngineFiles), orZero(row.ClusterFiles), orZero(row.Shapes), orZero(row.ServiceVersions)
+	if len(engineFiles)*len(clusterFiles)*len(shapes)*len(versions) > mostCombinations {
+		return nil, fmt.Errorf("its files, shapes and versions make more than the limit of %d combinations", mostCombinations)
 	}
 	var jobs []launch.Job
-	for _, version := range versions {
-		flags := selection{topologies: row.Topologies, suites: row.Suites, steps: s.steps, shape: scenario.Shape{ServiceVersion: version}}
-		found, err := flags.suiteJobs(chosen)
-		if err != nil {
-			return nil, err
-		}
-		for _, job := range found {
-			if version != "" {
-				job.Scenario.Shape.ServiceVersion = version
-				job.Command = append(job.Command, "--service-version", version)
+	for _, engineFile := range engineFiles {
+		for _, clusterFile := range clusterFiles {
+			for _, shape := range shapes {
+				for _, version := range versions {
+					shape.ServiceVersion = cmp.Or(version, shape.ServiceVersion)
+					found, err := s.combinationJobs(row, subject{engines: row.Engines, engineFile: engineFile, clusterFile: clusterFile}, shape)
+					if err != nil {
+						return nil, err
+					}
+					jobs = append(jobs, found...)
+				}
 			}
-			jobs = append(jobs, job)
 		}
 	}
 	return jobs, nil
+}
+
+// orZero lets an empty list stand for the default.
+func orZero[T any](list []T) []T {
+	if len(list) == 0 {
+		return make([]T, 1)
+	}
+	return list
+}
+
+func (s *selection) combinationJobs(row scenario.MatrixRow, own subject, shape scenario.Shape) ([]launch.Job, error) {
+	if own.engineFile == "" && s.described != nil && (own.clusterFile == "" || own.named() == s.described.Engine.Name) {
+		own.described = s.described
+	}
+	flags := selection{
+		subject: own, topologies: row.Topologies, suites: row.Suites, files: row.Scenarios, steps: s.steps, shape: shape,
+		matrix: s.matrix, knownFailures: s.knownFailures,
+	}
+	jobs, err := flags.namedJobs()
+	if err == nil && own.engineFile != "" {
+		err = flags.checkFilesAreUsed(jobs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.notes = append(s.notes, flags.notes...)
+	variant := s.variantName(own.clusterFile, shape, row.TLS)
+	for i := range jobs {
+		job := &jobs[i]
+		job.Scenario.Shape, job.Scenario.TLS = overlay(shape, job.Scenario.Shape), job.Scenario.TLS || row.TLS
+		if err := runner.CheckShape(job.Scenario); err != nil {
+			return nil, err
+		}
+		if job.FiledName = job.Scenario.Name; variant != "" {
+			job.Scenario.Name, job.FromSaved = joinName(job.Scenario.Name, variant), true
+		} else if shape.ServiceVersion != "" {
+			job.Command = append(job.Command, "--service-version", shape.ServiceVersion)
+		}
+	}
+	return jobs, nil
+}
+
+// variantName tells a row's scenarios from those of rows with another manifest, shape or TLS setting.
+func (s *selection) variantName(clusterFile string, shape scenario.Shape, tls bool) string {
+	var words []string
+	if clusterFile != "" {
+		path, inside := relativeTo(filepath.Dir(s.matrix), clusterFile)
+		if !inside {
+			path = filepath.Base(clusterFile)
+		}
+		words = append(words, withoutExtension(path))
+	}
+	for _, size := range [][2]string{
+		{"replicas", strconv.Itoa(shape.Replicas)}, {"shards", strconv.Itoa(shape.Shards)},
+		{"cpu", shape.CPU}, {"memory", shape.Memory}, {"storage", shape.Storage}, {"class", shape.StorageClass},
+	} {
+		if size[1] != "" && size[1] != "0" {
+			words = append(words, size[:]...)
+		}
+	}
+	if tls {
+		words = append(words, "tls")
+	}
+	return joinName(words...)
 }
 
 // suiteSelectors lists all that --suite takes.

@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/reports"
+	"github.com/shakedown/shakedown/scenario"
 	"github.com/shakedown/shakedown/suites"
 )
 
@@ -35,6 +35,8 @@ type runOptions struct {
 	stack              stack.Options
 	defect, out, share string
 	parallel           int
+	rerun              string
+	dry                bool
 	// planted is the defect of that name.
 	planted *lab.Defect
 }
@@ -47,7 +49,7 @@ func runCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			run, err := o.plan(cmd, cmd.Flags())
-			if err != nil {
+			if run == nil {
 				return err
 			}
 			report, err := run.Execute(cmd.Context())
@@ -64,6 +66,8 @@ func runCommand() *cobra.Command {
 func (o *runOptions) flags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	o.selection.flags(flags)
+	flags.StringVar(&o.rerun, "rerun-failed", "", "run the failed scenarios of the saved run in this `DIR`, with its settings")
+	flags.BoolVar(&o.dry, "dry-run", false, "check every input, print the scenarios and steps, and run nothing")
 	flags.StringVar(&o.share, "share", "", "run only part `I/N` of what is selected, as one of N jobs to be merged")
 	flags.BoolVar(&o.TLS, "tls", false, "have the operator issue certificates, and connect over TLS")
 	flags.StringVar(&o.out, "out", "", "the `DIR` for reports, history and evidence (default: a new one under out/)")
@@ -98,9 +102,17 @@ func (o *runOptions) only(cmd *cobra.Command, omitted ...string) *pflag.FlagSet 
 	return all
 }
 
-// plan checks all input, and creates nothing but the run's empty folder.
+// plan checks all input, and creates nothing but the run's empty folder. It returns no run and no
+// error if there is nothing more to do: after a dry run, or if no scenario of a saved run failed.
 func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run, error) {
-	jobs, addons, err := o.selected(flags)
+	all, err := o.prepared(flags)
+	if errors.Is(err, errNothingFailed) {
+		cmd.PrintErrf("No scenario in %s failed, so there is nothing to run again.\n", o.rerun)
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	jobs, addons, err := o.ownJobs(all)
 	if err != nil {
 		return nil, err
 	}
@@ -108,19 +120,27 @@ func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run
 		return nil, errors.New("suite upgrade needs --previous-version, the KubeBlocks to start from")
 	}
 	o.warn(cmd.ErrOrStderr())
-	shared := repeatFlags(flags, o.Seed)
-	for i := range jobs {
-		if err := o.addKnownBugs(&jobs[i]); err != nil {
-			return nil, err
-		}
-		jobs[i].Command = slices.Concat([]string{"shakedown", "run"}, jobs[i].Command, shared)
-	}
 	run, err := o.newRun(cmd, addons, jobs)
 	if err != nil {
 		return nil, err
 	}
+	if o.dry {
+		return nil, printJobs(cmd.OutOrStdout(), jobs)
+	}
 	run.Jobs = jobs
 	return run, nil
+}
+
+// prepared returns the jobs of all shares, ready to run.
+func (o *runOptions) prepared(flags *pflag.FlagSet) ([]launch.Job, error) {
+	if o.rerun != "" {
+		return o.rerunJobs(flags)
+	}
+	jobs, err := o.selected(flags)
+	for i := 0; i < len(jobs) && err == nil; i++ {
+		err = o.prepare(&jobs[i], flags)
+	}
+	return jobs, err
 }
 
 // addKnownBugs gives a job the built-in list. A planted defect has to show, whatever it looks like.
@@ -137,15 +157,15 @@ func (o *runOptions) addKnownBugs(job *launch.Job) error {
 	return err
 }
 
-// selected checks the settings, and returns the jobs that the flags select, with their addons.
-func (o *runOptions) selected(flags *pflag.FlagSet) (jobs []launch.Job, addons []string, err error) {
+// selected checks the settings, and returns the jobs that the flags select.
+func (o *runOptions) selected(flags *pflag.FlagSet) ([]launch.Job, error) {
 	if err := o.settle(flags); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if o.planted != nil && len(o.files)+len(o.topologies) == 0 && o.matrix == "" {
+	if o.planted != nil && len(o.files)+len(o.topologies) == 0 && o.matrix == "" && o.engineFile == "" {
 		o.topologies = []string{o.planted.Topology}
 	}
-	return o.ownJobs()
+	return o.jobs()
 }
 
 // settle checks the settings, and fills in the seed and the defect.
@@ -157,6 +177,9 @@ func (o *runOptions) settle(flags *pflag.FlagSet) (err error) {
 		return fmt.Errorf("--rate must be from 1 to %d", highestRate)
 	case math.IsNaN(o.BudgetScale) || o.BudgetScale <= 0 || o.BudgetScale > highestScale:
 		return fmt.Errorf("--budget-scale must be above 0 and at most %d", highestScale)
+	}
+	if err := (scenario.Shape{Storage: o.stack.MinVolumeSize}).Check(); err != nil {
+		return errors.New(strings.Replace(err.Error(), "storage", "--min-volume-size", 1))
 	}
 	if !flags.Changed("seed") {
 		o.Seed = int64(rand.Int32())
@@ -181,18 +204,19 @@ func (o *runOptions) newRun(cmd *cobra.Command, addons []string, like []launch.J
 		return nil, err
 	}
 	run.MinVolumeSize = run.Plan.MinVolumeSize
-	if run.Dir, err = makeRunFolder(o.out); err != nil {
+	if o.dry {
+		err = checkRunFolder(o.out)
+	} else {
+		run.Dir, err = makeRunFolder(o.out)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
 	}
 	return run, nil
 }
 
 // ownJobs applies --share to the selection, and returns the addons to install for it.
-func (o *runOptions) ownJobs() (jobs []launch.Job, addons []string, err error) {
-	served, err := o.jobs()
-	if err != nil {
-		return nil, nil, err
-	}
+func (o *runOptions) ownJobs(served []launch.Job) (jobs []launch.Job, addons []string, err error) {
 	if jobs = served; o.share != "" {
 		if jobs, err = takeShare(served, o.share); err != nil {
 			return nil, nil, err
@@ -232,10 +256,19 @@ func findDefect(name string) (*lab.Defect, error) {
 	return nil, fmt.Errorf("unknown defect %q; choose from: %s", name, strings.Join(names, ", "))
 }
 
+// checkDefect lets an engine file use the defects of its addon, whatever it calls its engine and topologies.
 func checkDefect(defect *lab.Defect, jobs []launch.Job) error {
+	addon := defect.Engine
+	if engine, _, err := engines.Find(defect.Engine, ""); err == nil {
+		addon = engine.Addon
+	}
 	for _, job := range jobs {
 		switch s := job.Scenario; {
-		case defect.Engine != "" && defect.Engine != s.Engine:
+		case defect.Engine == "":
+		case s.EngineFile != nil && s.EngineFile.Engine.Addon != addon:
+			return fmt.Errorf("defect %s is for the addon %s, not %s", defect.Name, addon, s.EngineFile.Engine.Addon)
+		case s.EngineFile != nil:
+		case defect.Engine != s.Engine:
 			return fmt.Errorf("defect %s is for %s, not %s", defect.Name, defect.Engine, s.Engine)
 		case defect.Topology != "" && defect.Topology != s.Topology:
 			return fmt.Errorf("defect %s is for the topology %s, not %s", defect.Name, defect.Topology, s.Topology)
@@ -256,8 +289,8 @@ func makeRunFolder(dir string) (string, error) {
 		}
 		return dir, os.Chmod(dir, 0o755)
 	}
-	if _, err := os.Stat(filepath.Join(dir, "run.json")); err == nil {
-		return "", fmt.Errorf("%s already holds a run; choose another folder, or remove it", dir)
+	if err := checkRunFolder(dir); err != nil {
+		return "", err
 	}
 	return dir, os.MkdirAll(dir, 0o755)
 }

@@ -5,16 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/api/resource"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/explore"
-	"github.com/shakedown/shakedown/internal/operator/kubeblocks"
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/steps"
@@ -27,16 +26,15 @@ const scenarioSuite = "scenario"
 
 // selection is the flags that say what to run.
 type selection struct {
-	engines, topologies, suites, steps []string
-	files                              []string
-	matrix, knownFailures              string
-	known                              scenario.KnownFailures
-	noKnownBugs                        bool
-	shape                              scenario.Shape
-	// manifest is what clusterFile holds, and its engine has the one topology that that describes.
-	clusterFile string
-	manifest    *scenario.Manifest
-	own         []engines.Engine
+	subject
+	topologies, suites, steps []string
+	files                     []string
+	matrix, knownFailures     string
+	known                     scenario.KnownFailures
+	noKnownBugs               bool
+	shape                     scenario.Shape
+	// notes name the files in a folder of scenarios that were passed over.
+	notes []string
 }
 
 func (s *selection) flags(flags *pflag.FlagSet) {
@@ -44,9 +42,10 @@ func (s *selection) flags(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&s.topologies, "topology", nil, "the topologies, each for the engines that have it, or all (default: each engine's first)")
 	flags.StringSliceVar(&s.suites, "suite", nil, "the suites to run; SUITE/NAME runs one scenario of a suite (default lifecycle)")
 	flags.StringSliceVar(&s.steps, "steps", nil, "run only these steps, in this order, between create and delete")
-	flags.StringArrayVar(&s.files, "scenario", nil, "run this scenario `FILE` (repeatable)")
+	flags.StringArrayVar(&s.files, "scenario", nil, "run this scenario `FILE`, or every one under a folder (repeatable)")
 	flags.StringVar(&s.clusterFile, "cluster-file", "", "test the Cluster in this `FILE`; --engine then only names the addon of an unknown database")
-	flags.StringVar(&s.matrix, "matrix", "", "run the engines, topologies, versions and suites in this `FILE`")
+	flags.StringVar(&s.engineFile, "engine-file", "", "test the engine that this `FILE` describes")
+	flags.StringVar(&s.matrix, "matrix", "", "run the rows of this `FILE`: engines, versions, suites, scenarios, manifests and shapes")
 	flags.StringVar(&s.knownFailures, "known-failures", "", "a `FILE` of failures that are expected")
 	flags.BoolVar(&s.noKnownBugs, "no-known-bugs", false, "fail on the bugs in the built-in list too")
 	flags.StringVar(&s.shape.ServiceVersion, "service-version", "", "the database's `VERSION`, or the start of it (default: the addon's highest)")
@@ -59,98 +58,143 @@ func (s *selection) flags(flags *pflag.FlagSet) {
 }
 
 // jobs returns what was selected. Each job's Command has only its own flags.
-func (s *selection) jobs() ([]launch.Job, error) {
+func (s *selection) jobs() (jobs []launch.Job, err error) {
+	defer func() { err = pointToOwnFiles(err) }()
 	if err := s.checkShape(); err != nil {
 		return nil, err
+	}
+	switch {
+	case s.matrix != "":
+		jobs, err = s.matrixJobs()
+	case len(s.files) > 0 && len(s.suites)+len(s.steps)+len(s.topologies) > 0:
+		err = errors.New("a scenario file names its own topology and steps: leave out --suite, --steps and --topology")
+	default:
+		jobs, err = s.namedJobs()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkFilesAreUsed(jobs); err != nil {
+		return nil, err
+	}
+	tellApart(jobs)
+	return jobs, s.complete(jobs)
+}
+
+// namedJobs returns the jobs of the scenario files and of the suites. Only a row of a matrix has both.
+func (s *selection) namedJobs() ([]launch.Job, error) {
+	if len(s.files) > 0 && len(s.suites) == 0 && s.clusterFile == "" {
+		// Here --engine only narrows the files, which may have engines of their own.
+		if err := s.readFiles(); err != nil {
+			return nil, err
+		}
+		return s.fileJobs()
 	}
 	chosen, err := s.chosenEngines()
 	if err != nil {
 		return nil, err
 	}
-	var jobs []launch.Job
+	var filed []launch.Job
+	if len(s.files) > 0 {
+		if filed, err = s.fileJobs(); err != nil || len(s.suites) == 0 {
+			return filed, err
+		}
+	}
+	if len(chosen) == 0 && s.described != nil {
+		chosen = []engines.Engine{s.described.Engine}
+	}
+	jobs, err := s.suiteJobs(chosen)
+	for i := range jobs {
+		s.attach(&jobs[i].Scenario)
+	}
+	return append(jobs, filed...), err
+}
+
+// checkFilesAreUsed refuses a manifest or an engine file that the run would ignore.
+func (s *selection) checkFilesAreUsed(jobs []launch.Job) error {
 	switch {
-	case s.matrix != "":
-		jobs, err = s.matrixJobs(chosen)
-	case len(s.files) > 0:
-		jobs, err = s.fileJobs(chosen)
-	default:
-		jobs, err = s.suiteJobs(chosen)
+	case s.described != nil && !slices.ContainsFunc(jobs, func(job launch.Job) bool {
+		return job.Scenario.EngineFile != nil && job.Scenario.EngineFile.Text == s.described.Text
+	}):
+		return fmt.Errorf("%s describes %s, and nothing that is selected runs on that engine", s.engineFile, s.described.Engine.Name)
+	case s.manifest != nil && !slices.ContainsFunc(jobs, func(job launch.Job) bool { return job.Scenario.Manifest == s.manifest }):
+		return fmt.Errorf("%s holds the Cluster %s, and nothing that is selected ran with that", s.clusterFile, s.manifest.Cluster.GetName())
 	}
-	if err != nil {
-		return nil, err
+	return nil
+}
+
+// complete gives jobs the shape and the known failures that the flags ask for.
+func (s *selection) complete(jobs []launch.Job) error {
+	var own []scenario.EngineInfo
+	for i := range jobs {
+		one := &jobs[i].Scenario
+		one.Shape = overlay(s.shape, one.Shape)
+		if err := runner.CheckShape(*one); err != nil {
+			return err
+		}
+		own = append(own, scenario.EngineInfo{Name: one.Engine, Topologies: []scenario.TopologyInfo{{Name: one.Topology}}})
 	}
-	if err := s.loadKnown(); err != nil {
-		return nil, err
+	if err := s.loadKnown(own); err != nil {
+		return err
 	}
 	for i := range jobs {
 		job := &jobs[i]
-		job.Scenario.Manifest = s.manifest
-		job.Scenario.Shape = overlay(s.shape, job.Scenario.Shape)
-		if err := runner.CheckShape(job.Scenario); err != nil {
-			return nil, err
+		// An entry may name a scenario as its file does, or as the report does.
+		filed := job.Scenario
+		filed.Name = cmp.Or(job.FiledName, filed.Name)
+		for _, known := range slices.Concat(s.known.For(job.Suite, job.Scenario), s.known.For(job.Suite, filed)) {
+			if !slices.ContainsFunc(job.Scenario.Known, func(other history.Known) bool { return reflect.DeepEqual(known, other) }) {
+				job.Scenario.Known = append(job.Scenario.Known, known)
+			}
 		}
-		job.Scenario.Known = append(job.Scenario.Known, s.known.For(job.Suite, job.Scenario)...)
 	}
-	return jobs, nil
+	return nil
 }
 
-func (s *selection) loadKnown() error {
+// loadKnown reads the known failures, which may also name the given engines and topologies.
+func (s *selection) loadKnown(own []scenario.EngineInfo) error {
 	if s.knownFailures == "" {
 		return nil
 	}
 	selectors, err := suiteSelectors()
 	if err == nil {
-		s.known, err = scenario.LoadKnown(s.knownFailures, steps.Catalog(s.own...), append(selectors, scenarioSuite, explore.Suite))
+		catalog := steps.Catalog()
+		catalog.Engines = append(catalog.Engines, own...)
+		s.known, err = scenario.LoadKnown(s.knownFailures, catalog, append(selectors, scenarioSuite, explore.Suite))
 	}
 	return err
 }
 
-// warn tells the user of the known failures that can match nothing.
+// warn tells the user of the files that were passed over, and of the known failures that can match nothing.
 func (s *selection) warn(out io.Writer) {
+	for _, note := range slices.Compact(slices.Sorted(slices.Values(s.notes))) {
+		_, _ = fmt.Fprintln(out, "note:", note)
+	}
 	for _, warning := range s.known.Warnings {
 		_, _ = fmt.Fprintln(out, "warning:", warning)
 	}
 }
 
-// chosenEngines returns those that --engine names or, with a cluster file, the one that that is for.
-func (s *selection) chosenEngines() (_ []engines.Engine, err error) {
-	if s.clusterFile == "" {
-		return findEngines(s.engines)
-	}
-	if s.matrix != "" || len(s.engines) > 1 {
-		return nil, errors.New("a cluster file describes one cluster: leave out --matrix, and name at most one engine")
-	}
-	if s.manifest, err = scenario.LoadManifest(s.clusterFile, kubeblocks.NewManifest); err != nil {
-		return nil, err
-	}
-	named := strings.ToLower(strings.TrimSpace(strings.Join(s.engines, "")))
-	engine := runner.Recognize(s.manifest, named)
-	switch {
-	case named != "" && named != engine.Name:
-		return nil, fmt.Errorf("%s is for %s, not %s", s.clusterFile, engine.Name, named)
-	case len(validation.IsDNS1123Label(engine.Addon)) > 0:
-		return nil, fmt.Errorf("%s: %q cannot be the name of its addon; give that with --engine", s.clusterFile, engine.Addon)
-	}
-	s.own = []engines.Engine{engine}
-	return s.own, nil
-}
-
 // admits reports whether --engine lets an engine run. Left out, it lets all.
-func admits(chosen []engines.Engine, name string) bool {
-	return len(chosen) == 0 || slices.ContainsFunc(chosen, func(e engines.Engine) bool { return e.Name == name })
+func admits(named []string, engine string) bool {
+	return len(named) == 0 || slices.ContainsFunc(named, func(name string) bool {
+		return strings.EqualFold(strings.TrimSpace(name), engine) || strings.EqualFold(strings.TrimSpace(name), scenario.Every)
+	})
 }
 
+// checkAdmitted refuses a name of --engine that is neither a known engine nor that of a job.
+func checkAdmitted(named []string, jobs []launch.Job) error {
+	_, err := findEngines(slices.DeleteFunc(slices.Clone(named), func(name string) bool {
+		return slices.ContainsFunc(jobs, func(job launch.Job) bool { return admits([]string{name}, job.Scenario.Engine) })
+	}))
+	return err
+}
+
+// checkShape holds the flags to the rules of a file.
 func (s *selection) checkShape() error {
-	if s.shape.Replicas < 0 {
-		return errors.New("--replicas must be at least 1")
-	}
-	if s.shape.Shards < 0 {
-		return errors.New("--shards must be at least 1")
-	}
-	for _, flag := range [][2]string{{"cpu", s.shape.CPU}, {"memory", s.shape.Memory}, {"storage", s.shape.Storage}} {
-		if parsed, err := resource.ParseQuantity(flag[1]); flag[1] != "" && (err != nil || parsed.Sign() <= 0) {
-			return fmt.Errorf("--%s %q is not a quantity such as 500m or 1Gi", flag[0], flag[1])
-		}
+	if err := s.shape.Check(); err != nil {
+		field, rule, _ := strings.Cut(err.Error(), " ")
+		return fmt.Errorf("--%s %s", strings.NewReplacer("Version", "-version", "Class", "-class").Replace(field), rule)
 	}
 	return nil
 }
@@ -163,44 +207,13 @@ func overlay(top, base scenario.Shape) scenario.Shape {
 	}
 }
 
-func (s *selection) fileJobs(chosen []engines.Engine) ([]launch.Job, error) {
-	if len(s.suites) > 0 || len(s.steps) > 0 || len(s.topologies) > 0 {
-		return nil, errors.New("a scenario file names its own topology and steps: leave out --suite, --steps and --topology")
-	}
-	var jobs []launch.Job
-	for _, path := range s.files {
-		loaded, err := scenario.Load(path, steps.Catalog(s.own...))
-		if err != nil {
-			return nil, err
-		}
-		command := []string{"--scenario", path}
-		if s.manifest != nil {
-			if loaded.Engine != chosen[0].Name {
-				return nil, fmt.Errorf("%s is for %s, and the cluster file for %s", path, loaded.Engine, chosen[0].Name)
-			}
-			command = append(command, "--engine", loaded.Engine)
-		}
-		if !admits(chosen, loaded.Engine) {
-			return nil, fmt.Errorf("%s is for %s, which --engine does not name", path, loaded.Engine)
-		}
-		loaded.Manifest = s.manifest
-		_, topology, err := runner.EngineOf(loaded)
-		if err != nil {
-			return nil, err
-		}
-		loaded.Topology = topology.Name
-		jobs = append(jobs, launch.Job{Suite: scenarioSuite, Scenario: loaded, Command: command})
-	}
-	return jobs, nil
-}
-
 func (s *selection) suiteJobs(chosen []engines.Engine) ([]launch.Job, error) {
 	if len(chosen) == 0 {
 		var names []string
 		for _, engine := range engines.All() {
 			names = append(names, engine.Name)
 		}
-		return nil, fmt.Errorf("give --engine, --scenario, --cluster-file or --matrix; the engines are: %s", strings.Join(names, ", "))
+		return nil, fmt.Errorf("give --engine, --scenario, --cluster-file, --engine-file or --matrix; the engines are: %s", strings.Join(names, ", "))
 	}
 	if addons := addonsOf(chosen); s.shape.ServiceVersion != "" && len(addons) > 1 {
 		return nil, fmt.Errorf("a service version belongs to one database, and these are several: %s", strings.Join(addons, ", "))

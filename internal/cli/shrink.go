@@ -36,10 +36,10 @@ rewrites its bug report. DIR is the run's folder, or that of one finding or shar
 It sets the cluster up with the flags of that run. A flag that is given here replaces the run's.`
 
 // selectingFlags say what a run does, which for shrink the saved scenario says.
-var selectingFlags = []string{
+var selectingFlags = append([]string{
 	"topology", "suite", "steps", "scenario", "matrix", "known-failures", "share", "out", "fail-fast", "parallel", "keep", "previous-version", "allow-upgrade",
-	"service-version", "replicas", "shards", "cpu", "memory", "storage", "storage-class",
-}
+	"dry-run", "rerun-failed",
+}, shapeFlags...)
 
 // personalFlags name a cluster or allow changes to it. No saved file does that on a user's behalf.
 var personalFlags = []string{"kubeconfig", "context", "allow-install", "allow-disruption"}
@@ -126,16 +126,16 @@ func (o *shrinkOptions) load(dir string) ([]*findings.Group, error) {
 	if err := o.inherit(manifest); err != nil {
 		return nil, err
 	}
-	if _, err := o.chosenEngines(); err != nil {
+	if err := o.readFiles(); err != nil {
 		return nil, err
 	}
-	groups, err := findings.Read(run, steps.Catalog(o.own...))
+	groups, err := findings.Read(run, o.catalog())
 	if err != nil {
 		return nil, err
 	}
 	groups = slices.DeleteFunc(groups, func(g *findings.Group) bool {
-		return run != dir && !sameFolder(dir, g.Dir()) && !sameFolder(dir, filepath.Dir(g.Dir())) &&
-			!slices.ContainsFunc(g.Failures, func(f findings.Failure) bool { return sameFolder(dir, f.Dir) })
+		return run != dir && !sameFile(dir, g.Dir()) && !sameFile(dir, filepath.Dir(g.Dir())) &&
+			!slices.ContainsFunc(g.Failures, func(f findings.Failure) bool { return sameFile(dir, f.Dir) })
 	})
 	if len(groups) == 0 {
 		return nil, fmt.Errorf("%s has no failure to shrink; a known failure or an inconclusive step is none", dir)
@@ -150,7 +150,7 @@ func (o *shrinkOptions) load(dir string) ([]*findings.Group, error) {
 	return groups, errors.Join(err, o.settle(o.runFlags))
 }
 
-func sameFolder(a, b string) bool {
+func sameFile(a, b string) bool {
 	first, noFirst := os.Stat(a)
 	second, noSecond := os.Stat(b)
 	return noFirst == nil && noSecond == nil && os.SameFile(first, second)
@@ -164,7 +164,10 @@ func (o *shrinkOptions) shrink(cmd *cobra.Command, dir string) error {
 	var like []launch.Job
 	for _, g := range groups {
 		s := g.Best.Scenario
-		if s.Manifest = o.manifest; steps.Upgrading(s) {
+		if err := restoreSecrets(&s); err != nil {
+			return fmt.Errorf("%s: %w", g.Name, err)
+		}
+		if steps.Upgrading(s) {
 			return fmt.Errorf("%s needs an upgrade, which happens once in a run and cannot be shrunk; name the folder of another share", g.Name)
 		}
 		like = append(like, launch.Job{Scenario: s})
@@ -208,11 +211,7 @@ func (o *shrinkOptions) shrinkOne(ctx context.Context, run *launch.Run, g *findi
 	shrinker := shrink.Shrinker{Runs: o.runs, Log: run.Log(), Save: g.Write, Try: func(ctx context.Context, s scenario.Scenario) (findings.Trial, error) {
 		attempts++
 		s.Name = fmt.Sprintf("%s-%02d", g.Name, attempts)
-		file := filepath.Join(run.Dir, "schedules", s.Name+".yaml")
-		if err := scenario.Save(file, s); err != nil {
-			return findings.Trial{}, err
-		}
-		return o.try(ctx, run, o.runFlags, launch.Job{Suite: shrinkSuite, Scenario: s}, file)
+		return o.try(ctx, run, o.runFlags, launch.Job{Suite: shrinkSuite, Scenario: s})
 	}}
 	return shrinker.Shrink(ctx, g, model, budget)
 }

@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,8 +38,14 @@ const interrupted = "the run was interrupted"
 type Job struct {
 	Suite    string
 	Scenario scenario.Scenario
-	// Command repeats it.
-	Command []string
+	// FiledName is the scenario's name in its file or suite, before anything was added to tell it from others.
+	FiledName string
+	// Command repeats it. If FromSaved is set, it names the scenario file as scenario.FileName,
+	// and the report gets that file's path in the run's folder.
+	Command   []string
+	FromSaved bool
+	// Settings, if set, replace the run's.
+	Settings *runner.Settings
 	// Wide is set if it may take steps that strike a node or the operator, beyond its scenario's.
 	Wide bool
 	// Until, if set, is when its remaining steps give way to delete.
@@ -140,8 +147,9 @@ func (r *Run) Open(ctx context.Context) (err error) {
 		r.manifest.Defect = r.Defect.Name
 	}
 	r.folders = map[string]int{}
+	var unsaved error
 	for _, job := range r.Jobs {
-		r.list(job)
+		unsaved = cmp.Or(r.list(job), unsaved)
 	}
 	defer func() {
 		if err != nil && ctx.Err() != nil {
@@ -152,7 +160,7 @@ func (r *Run) Open(ctx context.Context) (err error) {
 			r.log.Printf("%s", r.manifest.Problem)
 		}
 	}()
-	if err := reports.WriteManifest(r.Dir, r.manifest); err != nil {
+	if err := cmp.Or(reports.WriteManifest(r.Dir, r.manifest), unsaved); err != nil {
 		return err
 	}
 	if r.stack, err = r.Plan.Open(ctx, r.log, r.Keep); err != nil {
@@ -169,12 +177,16 @@ func (r *Run) Open(ctx context.Context) (err error) {
 // Log is the progress of an open run.
 func (r *Run) Log() *progress.Log { return r.log }
 
-func (r *Run) list(job Job) {
+// list adds a job to the manifest and saves its scenario, so that it can be run again even if it never starts.
+func (r *Run) list(job Job) error {
 	s := job.Scenario
-	r.manifest.Shares = append(r.manifest.Shares, reports.Share{
+	share := reports.Share{
 		Dir: folderName(r.folders, s.Engine, s.Topology, job.Suite, s.Name, s.Shape.ServiceVersion), Engine: s.Engine, Topology: s.Topology,
-		Suite: job.Suite, Scenario: s.Name, Command: job.Command,
-	})
+		Suite: job.Suite, Scenario: s.Name, Command: job.Command, FromSaved: job.FromSaved,
+	}
+	share.Command = share.RepeatCommand()
+	r.manifest.Shares = append(r.manifest.Shares, share)
+	return scenario.Save(filepath.Join(r.Dir, share.Dir, scenario.FileName), s)
 }
 
 // job returns a job with the name of its folder, and whether the run has others.
@@ -190,8 +202,8 @@ func (r *Run) Add(ctx context.Context, job Job) (dir string, err error) {
 	r.mu.Lock()
 	i := len(r.Jobs)
 	r.Jobs = append(r.Jobs, job)
-	r.list(job)
-	dir, err = filepath.Join(r.Dir, r.manifest.Shares[i].Dir), reports.WriteManifest(r.Dir, r.manifest)
+	unsaved := r.list(job)
+	dir, err = filepath.Join(r.Dir, r.manifest.Shares[i].Dir), cmp.Or(reports.WriteManifest(r.Dir, r.manifest), unsaved)
 	r.mu.Unlock()
 	if err == nil {
 		err = r.runJob(ctx, i, nil)
@@ -220,7 +232,8 @@ func (r *Run) Configure(ctx context.Context, job int, upgrades runner.Upgrades) 
 	if (r.Parallel > 1 || upgrades != nil) && others {
 		label = name
 	}
-	settings := r.Settings
+	settings := *cmp.Or(asked.Settings, &r.Settings)
+	settings.MinVolumeSize = r.MinVolumeSize
 	settings.Disrupt = settings.Disrupt || r.stack.Own()
 	// Each scenario has a client of its own, so that none waits for another's limit on requests.
 	client, err := kube.Connect(r.stack.Client.Address)

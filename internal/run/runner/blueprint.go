@@ -84,7 +84,7 @@ func (r *Runner) size(component engines.Component, first bool) operator.Componen
 	if m := r.Scenario.Manifest; m != nil {
 		spec = operator.AskedBy(m, component.Name)
 	}
-	spec.TLS = spec.TLS || r.TLS
+	spec.TLS = spec.TLS || r.TLS || r.Scenario.TLS
 	if asked := r.Scenario.Shape; first {
 		or := func(text string, fallback resource.Quantity) resource.Quantity {
 			return Quantity(cmp.Or(text, fallback.String()))

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,11 +14,42 @@ import (
 
 // EngineOf returns what a scenario runs on.
 func EngineOf(s scenario.Scenario) (engines.Engine, engines.Topology, error) {
+	if s.EngineFile != nil {
+		return describedEngine(s)
+	}
 	if s.Manifest == nil {
 		return engines.Find(s.Engine, s.Topology)
 	}
 	engine := Recognize(s.Manifest, s.Engine)
 	return engine, engine.Topologies[0], nil
+}
+
+// describedEngine returns the engine of a scenario's engine file. A manifest has to fit one of its
+// topologies, because the user expects the file's checks to apply.
+func describedEngine(s scenario.Scenario) (engines.Engine, engines.Topology, error) {
+	engine := s.EngineFile.Engine
+	var choices []string
+	for _, topology := range engine.Topologies {
+		if s.Manifest == nil && (s.Topology == "" || strings.EqualFold(s.Topology, topology.Name)) {
+			return engine, topology, nil
+		}
+		if s.Manifest != nil {
+			if fitted, ok := fit(engine, topology, s.Manifest); ok {
+				engine.Topologies = []engines.Topology{fitted}
+				return engine, fitted, nil
+			}
+		}
+		var components []string
+		for _, c := range topology.Components {
+			components = append(components, c.Name)
+		}
+		choices = append(choices, fmt.Sprintf("%s (%s)", topology.Name, strings.Join(components, ", ")))
+	}
+	problem := fmt.Sprintf("%s has no topology %q", engine.Name, s.Topology)
+	if s.Manifest != nil {
+		problem = "the manifest's components fit no topology of " + engine.Name
+	}
+	return engine, engines.Topology{}, fmt.Errorf("%s; its engine file has: %s", problem, strings.Join(choices, ", "))
 }
 
 // Recognize returns the engine of a manifest, with the one topology that it describes. If no known
@@ -62,7 +94,7 @@ func fit(engine engines.Engine, t engines.Topology, m *scenario.Manifest) (engin
 		found := slices.IndexFunc(m.Components, func(asked scenario.Component) bool {
 			definition := strings.TrimPrefix(asked.Definition, "^")
 			if definition == "" {
-				return asked.Name == c.Name && m.Definition == engine.Addon
+				return asked.Name == c.Name && (m.Definition == engine.Addon || m.Definition == engine.ClusterDefinition)
 			}
 			return definition == c.Name || regexp.MustCompile(c.Definition).MatchString(definition+"-")
 		})
