@@ -230,6 +230,16 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
+	for _, text := range []string{
+		"clusterFile: c.yaml\ntopology: custom\ntls: true\nsteps: [kill-1: {component: broker}]",
+		"Cluster: [{kind: Cluster}]\nengine: kafka\nsteps: [stop]",
+		"engineFile: valkey.yaml\nsteps: [stop]",
+		"engine: {name: valkey}\nsteps: [{repeat: 2, steps: [kill-1: {component: valkey}]}]",
+	} {
+		if err := validate(text); err != nil {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
 	for text := range mistakes {
 		if validate(text) == nil {
 			t.Errorf("the schema accepts %q", text)

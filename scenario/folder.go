@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
@@ -30,7 +29,7 @@ func Find(dir string) (scenarios, others []string, err error) {
 			return nil, nil, err
 		}
 		docs, _ := yamlfile.Documents(data)
-		if _, notEngine := engines.Parse(path, data); notEngine == nil || isOtherInput(docs) {
+		if isEngineFile(docs) || isOtherInput(docs) {
 			others = append(others, path)
 			continue
 		}
@@ -67,6 +66,12 @@ func namesFiles(path string) bool {
 	data, _ := yamlfile.ReadFile(path)
 	root, _ := yamlfile.Document(data)
 	return root != nil && len(namedFiles(root)) > 0
+}
+
+// isEngineFile reports whether a file has the components of an engine, and does not name an engine as a scenario does.
+func isEngineFile(docs []*yaml.Node) bool {
+	has := func(field string) bool { return valueOf(docs[0].Content[0], field) != nil }
+	return len(docs) == 1 && has("components") && !slices.ContainsFunc([]string{engineKey, engineFileKey, clusterKey, clusterFileKey}, has)
 }
 
 // isOtherInput reports whether a file holds only Kubernetes objects, rows of a matrix or known failures.

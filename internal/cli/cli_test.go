@@ -100,7 +100,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 		{"defect of another engine", "--engine redis --defect etcd-join-hangs", "is for etcd, not redis"},
 		{"version of two databases", matrix("- engine: etcd\n- {engine: all, serviceVersion: 7}\n"), "m.yaml:2: a service version belongs to one"},
 		{"engine outside the matrix", matrix("engine: etcd") + " --engine redis", "has no row"},
-		{"quantity", "--engine etcd --memory 1GB", "such as 500m or 1Gi"},
+		{"quantity", "--engine etcd --memory 1GB", "--memory must be a size"},
 		{"absent scenario", "--scenario absent.yaml", "absent.yaml"},
 		{"bad scenario", "--scenario " + file(t, "bad.yaml", "engine: etcd\nsteps:\n- reboot\n"), `bad.yaml:3: unknown step "reboot"`},
 		{"scenario with a suite", "--suite lifecycle --scenario " + good, "leave out --suite"},

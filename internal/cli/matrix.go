@@ -46,9 +46,12 @@ func (s *selection) matrixJobs() ([]launch.Job, error) {
 			return nil, fmt.Errorf("%s:%d: %w", s.matrix, row.Line, err)
 		}
 		for _, job := range found {
-			one := job.Scenario
-			key := fmt.Sprint(job.Command, one.Engine, one.Name, one.Shape, one.TLS, one.EngineFile)
-			if all = append(all, job); !seen[key] && admits(s.engines, one.Engine) {
+			content, err := scenario.Marshal(job.Scenario)
+			if err != nil {
+				return nil, err
+			}
+			key := fmt.Sprint(job.Command, string(content))
+			if all = append(all, job); !seen[key] && admits(s.engines, job.Scenario.Engine) {
 				seen[key], jobs = true, append(jobs, job)
 			}
 		}
@@ -133,8 +136,8 @@ func (s *selection) combinationJobs(row scenario.MatrixRow, own subject, shape s
 func (s *selection) variantName(clusterFile string, shape scenario.Shape, tls bool) string {
 	var words []string
 	if clusterFile != "" {
-		path, inside := relativeTo(filepath.Dir(s.matrix), clusterFile)
-		if !inside {
+		path, err := filepath.Rel(filepath.Dir(s.matrix), clusterFile)
+		if err != nil {
 			path = filepath.Base(clusterFile)
 		}
 		words = append(words, withoutExtension(path))

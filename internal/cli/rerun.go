@@ -19,6 +19,7 @@ import (
 	"github.com/shakedown/shakedown/internal/env/stack"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/run/launch"
+	"github.com/shakedown/shakedown/internal/yamlfile"
 	"github.com/shakedown/shakedown/reports"
 	"github.com/shakedown/shakedown/scenario"
 )
@@ -197,6 +198,9 @@ func (o *runOptions) takeStackSettings(flags *pflag.FlagSet, given map[string]bo
 		case given[name], ownOperator && (name == "kubeblocks-version" || name == "operator-version"), !local && name == "kind-config":
 		case slices.ContainsFunc(failed, func(share failedShare) bool { return share.flags[name] != value }) || strings.Contains(value, ", "):
 			return fmt.Errorf("its scenarios ran with different values of --%s: give one, or rerun the folder of each job", name)
+		case value != "" && !yamlfile.VersionForm.Pattern.MatchString(value):
+			// A version becomes part of addresses and paths.
+			return fmt.Errorf("its saved --%s is not a plain name or version", name)
 		case value != "":
 			if err := flags.Set(name, value); err != nil {
 				return err

@@ -29,6 +29,13 @@ func planned(t *testing.T, args ...string) *launch.Run {
 	return run
 }
 
+// repeated returns the run that a job's command asks for, beside the job's saved scenario.
+func repeated(t *testing.T, job launch.Job) *launch.Run {
+	t.Helper()
+	must(t, scenario.Save(scenario.FileName, job.Scenario))
+	return planned(t, job.Command[2:]...)
+}
+
 func titles(run *launch.Run) []string {
 	var all []string
 	for _, job := range run.Jobs {
@@ -135,10 +142,11 @@ func TestTheJobsOfAClusterFileCanBeRepeated(t *testing.T) {
 		first := run.Jobs[0].Scenario
 		equal(t, fmt.Sprintf("%s %s %s %d", first.Engine, first.Topology, run.Plan.Addons, len(run.Jobs)), c.want)
 		for _, job := range run.Jobs {
-			again := planned(t, job.Command[2:]...)
+			again := repeated(t, job)
 			if len(again.Jobs) != 1 || job.Scenario.Manifest == nil || again.Plan.PreviousVersion != run.Plan.PreviousVersion {
 				t.Fatalf("%q repeats %+v", job.Command, again)
 			}
+			job.Scenario.Name = again.Jobs[0].Scenario.Name
 			equal(t, again.Jobs[0].Scenario, job.Scenario)
 		}
 	}

@@ -55,7 +55,7 @@ func (s *subject) readFiles() (err error) {
 		if s.described, err = scenario.LoadEngineFile(s.engineFile); err != nil {
 			return err
 		}
-		if err := checkDrivers(s.described.Engine); err != nil {
+		if err := checkEngine(s.described.Engine); err != nil {
 			return fmt.Errorf("%s: %w", s.engineFile, err)
 		}
 	}
@@ -135,13 +135,19 @@ func engineOf(s scenario.Scenario) (engines.Engine, error) {
 	if len(validation.IsDNS1123Label(engine.Addon)) > 0 {
 		return engine, fmt.Errorf("%q cannot be the name of its addon; give that with --engine, or as a scenario's engine", engine.Addon)
 	}
-	return engine, checkDrivers(engine)
+	return engine, checkEngine(engine)
 }
 
-func checkDrivers(engine engines.Engine) error {
+// checkEngine refuses an engine that names a driver or a step which this binary lacks.
+func checkEngine(engine engines.Engine) error {
 	for _, topology := range engine.Topologies {
 		if topology.Driver != "" && !slices.Contains(dbclient.Drivers(), topology.Driver) {
 			return safetext.Unknown("driver", topology.Driver, dbclient.Drivers())
+		}
+		for _, step := range slices.Concat(topology.Steps, topology.Faults) {
+			if _, err := steps.Find(step.Name); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
