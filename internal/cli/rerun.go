@@ -226,12 +226,12 @@ func (o *runOptions) takeScenarioSettings(flags *pflag.FlagSet, given map[string
 }
 
 // savedJob reads a scenario from the folder of its run. A cluster file replaces only the
-// manifest of the Cluster that has the same name, or one that the run did not save in full.
+// manifest of the Cluster that has the same name, or one that an earlier release did not save.
 func (o *runOptions) savedJob(share failedShare) (job launch.Job, err error) {
 	own := subject{engines: []string{share.Engine}, described: o.described}
-	if share.flags["cluster-file"] != "" {
+	if share.flags["cluster-file"] != "" && !share.FromSaved {
 		if own.manifest = o.manifest; o.manifest == nil {
-			return job, errors.New("the folder does not hold all of its manifest: give that with --cluster-file")
+			return job, errors.New("the folder does not hold its manifest: give that with --cluster-file")
 		}
 	}
 	job = launch.Job{Suite: share.Suite, Command: []string{"--scenario", scenario.FileName}}
@@ -260,7 +260,7 @@ func (o *runOptions) rebuild(share failedShare, own subject) (scenario.Scenario,
 	switch {
 	case err != nil:
 		return scenario.Scenario{}, err
-	case !slices.Contains(selectors, share.Suite) || share.Engine == "":
+	case share.FromSaved || !slices.Contains(selectors, share.Suite) || share.Engine == "":
 		return scenario.Scenario{}, errors.New("the folder does not hold its scenario: run that again from its own files, or leave it out with --engine")
 	case share.flags["known-failures"] != "" && o.knownFailures == "":
 		return scenario.Scenario{}, errors.New("the folder does not hold its known failures: give them with --known-failures")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -100,7 +101,9 @@ func TestSecretsAreNotSaved(t *testing.T) {
 				contains(t, stderr, c.want)
 			}
 			m := planned(t, append(rerun, "--cluster-file", "c.yaml")...).Jobs[0].Scenario.Manifest
-			contains(t, fmt.Sprint(m.Cluster, m.Companions), "hush")
+			given, err := json.Marshal(append(m.Companions, m.Cluster))
+			must(t, err)
+			contains(t, string(given), "hush")
 		}
 	}
 }
@@ -143,9 +146,11 @@ func TestAnOlderRunIsRebuiltFromItsSuite(t *testing.T) {
 	refusedRun(t, "bare", "")
 	equal(t, planned(t, "--rerun-failed", "bare").Jobs[0].Settings.Seed, 3)
 
-	must(t, reports.WriteManifest("filed", reports.Manifest{Source: "lab", Shares: []reports.Share{{Dir: "s", Engine: "etcd", Suite: scenarioSuite}}}))
-	_, stderr := shakedown(t, exitUsage, "run", "--dry-run", "--rerun-failed", "filed")
-	contains(t, stderr, "does not hold its scenario")
+	for _, share := range []reports.Share{{Dir: "s", Engine: "etcd", Suite: scenarioSuite}, {Dir: "s", Engine: "etcd", Suite: "lifecycle", FromSaved: true}} {
+		must(t, reports.WriteManifest("filed", reports.Manifest{Source: "lab", Shares: []reports.Share{share}}))
+		_, stderr := shakedown(t, exitUsage, "run", "--dry-run", "--rerun-failed", "filed")
+		contains(t, stderr, "does not hold its scenario")
+	}
 }
 
 func TestCheckTakesKnownFailures(t *testing.T) {
