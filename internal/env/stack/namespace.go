@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -44,6 +46,21 @@ func (s *Stack) claims() (string, error) {
 		dir, err = cache.Dir("local", "claims")
 	}
 	return dir, errors.Join(err, os.MkdirAll(dir, 0o700))
+}
+
+// claimed reports whether a live run on this machine has a namespace of that name, on any cluster.
+func claimed(name string) bool {
+	home, err := cache.Dir()
+	if err != nil {
+		return false
+	}
+	paths, _ := fs.Glob(os.DirFS(home), "claims/*/"+name)
+	return slices.ContainsFunc(append(paths, "local/claims/"+name), func(path string) bool {
+		claim := flock.New(filepath.Join(home, path), flock.SetFlag(os.O_RDONLY))
+		defer claim.Close()
+		free, err := claim.TryLock()
+		return err == nil && !free
+	})
 }
 
 // NewNamespace makes a labelled namespace, and plants the defect in it, if one is given.

@@ -34,7 +34,8 @@ type Swept struct {
 }
 
 // Sweep asks for the deletion of the namespaces that runs from any machine made before the
-// given time. It goes on after a namespace that it cannot delete.
+// given time, unless a run on this machine still uses them. It goes on after a namespace that it
+// cannot delete.
 func Sweep(ctx context.Context, client kubernetes.Interface, before time.Time, dryRun bool) ([]Swept, error) {
 	namespaces := client.CoreV1().Namespaces()
 	list, err := namespaces.List(ctx, metav1.ListOptions{LabelSelector: ownerLabel + "=" + owner})
@@ -44,7 +45,7 @@ func Sweep(ctx context.Context, client kubernetes.Interface, before time.Time, d
 	var swept []Swept
 	var failures []error
 	for _, namespace := range list.Items {
-		if !madeByRun(namespace) || !namespace.CreationTimestamp.Time.Before(before) {
+		if !madeByRun(namespace) || !namespace.CreationTimestamp.Time.Before(before) || claimed(namespace.Name) {
 			continue
 		}
 		one := Swept{namespace.Name, namespace.CreationTimestamp.Time, namespace.DeletionTimestamp != nil}

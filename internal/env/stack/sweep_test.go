@@ -17,6 +17,7 @@ import (
 )
 
 func TestSweepTakesOnlyOldNamespacesOfRuns(t *testing.T) {
+	isolate(t)
 	limit := time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC)
 	old := metav1.NewTime(limit.Add(-time.Second))
 	namespace := func(name, manager string, created metav1.Time) *corev1.Namespace {
@@ -67,9 +68,11 @@ func TestNamespacesThatRunsLeave(t *testing.T) {
 	if left := api.Namespaces(); len(left) != 2 || slices.Contains(left, killed.Name) {
 		t.Errorf("%q are left, and the killed run's was %s", left, killed.Name)
 	}
-	must(t, live.Release(t.Context(), false))
 	swept, err := Sweep(t.Context(), stack.Client, time.Now().Add(time.Hour), false)
-	if must(t, err); len(swept) != 1 || swept[0].Name != kept.Name || len(api.Namespaces()) > 0 {
+	if must(t, err); len(swept) != 1 || swept[0].Name != kept.Name || !slices.Equal(api.Namespaces(), []string{live.Name}) {
 		t.Errorf("swept %v, and %q are left", swept, api.Namespaces())
+	}
+	if must(t, live.Release(t.Context(), false)); len(api.Namespaces()) > 0 {
+		t.Errorf("%q are left", api.Namespaces())
 	}
 }
