@@ -1,4 +1,4 @@
-# What "shakedown run", "doctor" and "cleanup" need on a cluster that has KubeBlocks and its addons.
+# What "shakedown run", "nightly", "doctor" and "cleanup" need on a cluster that has KubeBlocks and its addons.
 # Written by "make generate". See docs/nightly.md before you apply it.
 ---
 apiVersion: v1
@@ -75,15 +75,48 @@ rules:
   - ""
   resources:
   - configmaps
-  verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
-  - configmaps
   - secrets
   - serviceaccounts
+  - services
   verbs:
+  - get
+  - list
+  - create
+  - patch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - get
+  - list
+  - create
+  - patch
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - get
+  - list
+  - create
+  - patch
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - get
+  - list
+  - create
+  - patch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resources:
+  - roles
+  - rolebindings
+  verbs:
+  - get
   - create
   - patch
 - apiGroups:
@@ -163,6 +196,7 @@ rules:
   - opsrequests
   verbs:
   - create
+  - get
   - list
   - watch
   - patch
@@ -172,6 +206,7 @@ rules:
   - opsrequests
   verbs:
   - create
+  - get
   - list
   - watch
   - patch

@@ -41,7 +41,7 @@ func rbacManifest(t *testing.T) []byte {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
 	}
 	named := metav1.ObjectMeta{Name: name}
-	manifest := []byte("# What \"shakedown run\", \"doctor\" and \"cleanup\" need on a cluster that has KubeBlocks and its addons.\n" +
+	manifest := []byte("# What \"shakedown run\", \"nightly\", \"doctor\" and \"cleanup\" need on a cluster that has KubeBlocks and its addons.\n" +
 		"# Written by \"make generate\". See docs/nightly.md before you apply it.\n")
 	for _, object := range []any{
 		metav1.PartialObjectMetadata{TypeMeta: core("Namespace"), ObjectMeta: named},

@@ -19,8 +19,14 @@ func Permissions() []rbacv1.PolicyRule {
 		rule("", "pods/eviction", "create"),
 		rule("", "persistentvolumeclaims", "delete"),
 		rule("", "events persistentvolumeclaims secrets services", "list watch"),
-		rule("", "configmaps", "list"),
-		rule("", "configmaps secrets serviceaccounts", "create patch"),
+		// A scenario may apply these kinds. The nightly's pods also read their own Job.
+		rule("", "configmaps secrets serviceaccounts services", "get list create patch"),
+		rule("networking.k8s.io", "networkpolicies", "get list create patch"),
+		rule("policy", "poddisruptionbudgets", "get list create patch"),
+		rule("batch", "jobs", "get list create patch"),
+		// These let the observer run commands in a run's pods. Without the verbs escalate and
+		// bind, Kubernetes lets a run grant only what it has itself.
+		rule(rbacv1.GroupName, "roles rolebindings", "get create patch"),
 		rule("", "resourcequotas", "create get delete"),
 		rule("apps", "deployments", "list"),
 		rule("discovery.k8s.io", "endpointslices", "list watch"),
@@ -30,8 +36,8 @@ func Permissions() []rbacv1.PolicyRule {
 		rule(appsV1.Group, "servicedescriptors", "create patch"),
 		rule(appsV1.Group, "components", "list watch"),
 		rule(instanceSets.Group, "instancesets replicatedstatemachines", "list watch"),
-		rule(opsRequests.Group, "opsrequests", "create list watch patch"),
-		rule(appsV1.Group, "opsrequests", "create list watch patch"),
+		rule(opsRequests.Group, "opsrequests", "create get list watch patch"),
+		rule(appsV1.Group, "opsrequests", "create get list watch patch"),
 		rule(dataProtection.Group, "backups restores", "list watch"),
 		rule(dataProtection.Group, "backups", "delete"),
 		rule(dataProtection.Group, "backuppolicies backuprepos", "list"),
