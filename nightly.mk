@@ -19,7 +19,7 @@ comma := ,
 nightly := go run ./hack/nightly -binary '$(SHAKEDOWN)' -out '$(NIGHTS)' -link '$(LINK)'
 source := $(if $(SOURCE),--source $(SOURCE))
 
-.PHONY: nightly nightly-job nightly-cloud-job nightly-merge nightly-explore generate release image publish FORCE
+.PHONY: nightly nightly-job nightly-cloud-job nightly-merge nightly-explore test-cronjob generate release image publish FORCE
 
 nightly: build
 	@$(nightly) -local-servers run --engine $(ENGINES) --parallel $(PARALLEL) $(source) $(ARGS)
@@ -49,6 +49,10 @@ nightly-explore: build
 	if [ -n "$$GITHUB_STEP_SUMMARY" ]; then cat "$$dir/exploration.md" >>"$$GITHUB_STEP_SUMMARY"; fi; \
 	if [ $$status = 1 ]; then $(SHAKEDOWN) shrink "$$dir" --for $(SHRINK_FOR); fi; \
 	exit $$status
+
+# This uses the lab's cluster if it is up, and else makes one and removes it.
+test-cronjob: build
+	go test -tags lab -timeout 1h -count 1 -v -run TestCronJob ./test/labtest
 
 generate:
 	go test ./internal/cli ./internal/operator/kubeblocks -run TestGeneratedFiles -update

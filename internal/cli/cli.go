@@ -108,7 +108,7 @@ func rootCommand() *cobra.Command {
 		Version: ownVersion(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(runCommand(), checkCommand(), upCommand(), downCommand(), listCommand(), doctorCommand(), pushCommand(), dbcli.NewCommand(), internalCommand())
-	root.AddCommand(exploreCommand(), shrinkCommand(), compatCommand((*launch.Run).Execute), cleanupCommand())
+	root.AddCommand(exploreCommand(), shrinkCommand(), compatCommand((*launch.Run).Execute), cleanupCommand(), nightlyCommand())
 	root.AddCommand(reportcli.Commands()...)
 	addHelp(root)
 	addCompletions(root)

@@ -17,7 +17,7 @@ import (
 type group struct{ title, names string }
 
 var commandGroups = []group{
-	{"Run tests:", "run explore shrink list compat dbclient"},
+	{"Run tests:", "run explore shrink list compat nightly dbclient"},
 	{"Work with finished runs:", "check compare trend merge summary upload"},
 	{"Prepare and clean up:", "doctor up down push-image cleanup"},
 }

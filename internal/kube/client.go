@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/tools/clientcmd/api"
 )
 
 // Address names a cluster. With only a Context, the user's usual kubeconfig files are read.
@@ -51,6 +52,26 @@ func Connect(address Address) (*Client, error) {
 	}
 	untyped, err := dynamic.NewForConfig(config)
 	return &Client{Interface: typed, Dynamic: untyped, Config: config, Address: address}, err
+}
+
+// WritePodKubeconfig writes a kubeconfig for the cluster and the service account of this pod. It
+// names the token's file and holds no token, so a client follows the kubelet's renewals.
+func WritePodKubeconfig(path string) error {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return err
+	}
+	return clientcmd.WriteToFile(kubeconfigOf(config), path)
+}
+
+func kubeconfigOf(config *rest.Config) api.Config {
+	const name = "pod"
+	return api.Config{
+		CurrentContext: name,
+		Contexts:       map[string]*api.Context{name: {Cluster: name, AuthInfo: name}},
+		Clusters:       map[string]*api.Cluster{name: {Server: config.Host, CertificateAuthority: config.CAFile}},
+		AuthInfos:      map[string]*api.AuthInfo{name: {TokenFile: config.BearerTokenFile}},
+	}
 }
 
 // Ping reports whether the API server answers within a few seconds.

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/exec"
 
 	"github.com/shakedown/shakedown/test/fakeapi"
@@ -60,5 +64,20 @@ func TestAnInitContainerCanHoldAPodUp(t *testing.T) {
 	pod.Status.InitContainerStatuses = waiting("ImagePullBackOff", "no such image")
 	if got := Holdup(pod); got != "ImagePullBackOff: no such image" || !cannotPull(pod) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAPodsKubeconfigFollowsItsTokenFile(t *testing.T) {
+	token, path := filepath.Join(t.TempDir(), "token"), filepath.Join(t.TempDir(), "kubeconfig")
+	pod := &rest.Config{Host: "https://127.0.0.1:6443", BearerToken: "stale", BearerTokenFile: token}
+	if err := errors.Join(os.WriteFile(token, []byte("renewed"), 0o600), clientcmd.WriteToFile(kubeconfigOf(pod), path)); err != nil {
+		t.Fatal(err)
+	}
+	client, err := Connect(Address{Kubeconfig: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := client.Config; got.Host != pod.Host || got.BearerToken != "renewed" || got.BearerTokenFile != token {
+		t.Errorf("got %v", got)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
@@ -18,8 +19,7 @@ import (
 	"github.com/shakedown/shakedown/test/testserver"
 )
 
-// leastPrivilege returns a kubeconfig for the given server with the shipped permissions only.
-func leastPrivilege(t *testing.T, client *kube.Client, server string) string {
+func applyRBAC(t *testing.T, client *kube.Client) []*unstructured.Unstructured {
 	t.Helper()
 	file, err := os.Open("../../deploy/rbac.yaml")
 	must(t, err)
@@ -27,6 +27,13 @@ func leastPrivilege(t *testing.T, client *kube.Client, server string) string {
 	objects, err := kube.Decode(file)
 	must(t, err)
 	must(t, client.Apply(t.Context(), objects...))
+	return objects
+}
+
+// leastPrivilege returns a kubeconfig for the given server with the shipped permissions only.
+func leastPrivilege(t *testing.T, client *kube.Client, server string) string {
+	t.Helper()
+	objects := applyRBAC(t, client)
 	config := api.Config{
 		CurrentContext: "least",
 		Contexts:       map[string]*api.Context{"least": {Cluster: "least", AuthInfo: "least"}},

@@ -48,8 +48,26 @@ func (p *Plan) provideImage(ctx context.Context, log *progress.Log, stack *Stack
 func PushImage(ctx context.Context, log *progress.Log, name, arch, binary string) error {
 	return withOwnImage(ctx, log, binary, "", arch, func(spec image.Spec) error {
 		spec.Name = name
+		if roots := rootCertificates(); roots != "" {
+			spec.Files[rootBundles[0]] = roots
+		} else {
+			log.Printf("this machine has no file of root certificates, so the image cannot upload over HTTPS; SSL_CERT_FILE can name one")
+		}
 		return spec.Push(ctx)
 	})
+}
+
+// rootBundles are where Debian, Red Hat, and Alpine or macOS keep the root certificates.
+var rootBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"}
+
+// rootCertificates returns this machine's file of them, or "". The nightly's pod needs it to upload.
+func rootCertificates() string {
+	for _, path := range append([]string{os.Getenv("SSL_CERT_FILE")}, rootBundles...) {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
 }
 
 // CheckArch refuses an architecture for which we cannot make an image.
