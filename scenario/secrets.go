@@ -1,9 +1,9 @@
 package scenario
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -122,25 +122,36 @@ func lacksSecrets(value any) bool {
 	return false
 }
 
-// objectsNode returns a list of objects. It goes by way of JSON, whose quotes keep every text as it is.
 func objectsNode(objects []*unstructured.Unstructured) *yaml.Node {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, item := range objects {
-		var doc yaml.Node
-		// The objects were read from YAML by way of JSON, so neither call can fail.
-		data, _ := json.Marshal(item.Object)
-		_ = yaml.Unmarshal(data, &doc)
-		list.Content = append(list.Content, doc.Content...)
+		list.Content = append(list.Content, fieldNode(item.Object))
 	}
-	toBlockStyle(list)
 	return list
 }
 
-func toBlockStyle(n *yaml.Node) {
-	if n.Kind != yaml.ScalarNode || plainWord.MatchString(n.Value) {
-		n.Style = 0
+// fieldNode quotes all text but plain words, since Kubernetes reads "no" or "1e3" as something else.
+func fieldNode(value any) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.ScalarNode}
+	switch value := value.(type) {
+	case map[string]any:
+		n.Kind = yaml.MappingNode
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			n.Content = append(n.Content, fieldNode(key), fieldNode(value[key]))
+		}
+	case []any:
+		n.Kind = yaml.SequenceNode
+		for _, item := range value {
+			n.Content = append(n.Content, fieldNode(item))
+		}
+	case string:
+		if n.Tag, n.Value = "!!str", value; !plainWord.MatchString(value) {
+			n.Style = yaml.DoubleQuotedStyle
+		}
+	case nil:
+		n.Value = "null"
+	default:
+		n.Value = fmt.Sprint(value)
 	}
-	for _, child := range n.Content {
-		toBlockStyle(child)
-	}
+	return n
 }

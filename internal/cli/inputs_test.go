@@ -54,7 +54,7 @@ func TestAScenarioHoldsItsInputs(t *testing.T) {
 	write(t, "t/own/etcd.yaml", manifestText(etcdSpec), "t/own/valkey.yaml", valkeyFile,
 		"t/own/cache.yaml", manifestText("componentSpecs: [{name: cache, componentDef: valkey-8}]"))
 	inline := "{apiVersion: apps.kubeblocks.io/v1, kind: Cluster, metadata: {name: k}, spec: {" + kafkaSpec + "}}"
-	settings := `{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: "no", b: "3.10", c: " x\n\ty\n", d: "null"}}`
+	settings := `{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {a: "no", b: "3.10", c: " x\n\ty\n", d: "null", e: "\x7f\x85", f: "", g: "1e3"}}`
 	for text, want := range map[string]string{
 		"clusterFile: own/etcd.yaml\ntls: true\nsteps: [kill-1: {component: store}]":                    "etcd etcd store true",
 		"cluster: " + inline + "\nsteps: [kill-1: {component: exporter}]":                               "kafka  broker false",
