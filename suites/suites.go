@@ -6,12 +6,12 @@ package suites
 import (
 	"cmp"
 	"embed"
-	"fmt"
 	"io/fs"
 	"strings"
 
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/run/steps"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/scenario"
 )
 
@@ -57,7 +57,7 @@ func Find(name string) (Suite, error) {
 		}
 		names = append(names, suite.Name)
 	}
-	return Suite{}, fmt.Errorf("unknown suite %q; choose from: %s", name, strings.Join(names, ", "))
+	return Suite{}, safetext.Unknown("suite", name, names)
 }
 
 // plain returns steps with their default parameters.

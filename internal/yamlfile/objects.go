@@ -246,7 +246,7 @@ func (c conformer) scalar(n *yaml.Node, t reflect.Type, tag reflect.StructTag, p
 		i := IndexFold(choices, text)
 		text, want, ok = choices[max(0, i)], "one of "+strings.Join(choices, ", "), i >= 0
 	case tag.Get("form") == "version":
-		want, ok = VersionForm.want, VersionForm.Pattern.MatchString(text)
+		want, ok = VersionForm.Want, VersionForm.Pattern.MatchString(text)
 	case strings.ContainsAny(text[:min(3, len(text))], "“”‘’„") && strings.ContainsAny(text[max(0, len(text)-3):], "“”‘’"):
 		return nil, Refuse(n, "%s is in curly quotes, as text from a word processor is; YAML needs plain ones", path)
 	}
@@ -285,9 +285,9 @@ func checkQuantity(text, name string) (want string, ok bool) {
 	}
 	switch {
 	case name == "cpu":
-		return CPUForm.want, ok && (text == "0" || CPUForm.Pattern.MatchString(text))
+		return CPUForm.Want, ok && (text == "0" || CPUForm.Pattern.MatchString(text))
 	case slices.Contains(resourceNames, name) || name == "sizeLimit":
-		return SizeForm.want, ok && (text == "0" && name != "storage" || SizeForm.Pattern.MatchString(text) || amount.CmpInt64(1<<20) >= 0)
+		return SizeForm.Want, ok && (text == "0" && name != "storage" || SizeForm.Pattern.MatchString(text) || amount.CmpInt64(1<<20) >= 0)
 	}
 	return "a quantity such as 1 or 2Mi", ok
 }

@@ -71,6 +71,13 @@ func (c *cluster) Apply(_ context.Context, op operator.Operation) (history.Acted
 		change = func() { c.replicas = op.To }
 	case operator.Switchover:
 		change = func() { c.primary = op.To }
+	case operator.Request:
+		change = func() { c.replicas = askedFor(op.Spec, c.replicas) }
+	case operator.Patch:
+		c.mu.Lock()
+		c.replicas = askedFor(op.Body, c.replicas)
+		c.mu.Unlock()
+		change = func() {}
 	case operator.Restart:
 		change = func() { c.replace(operator.Names(c.pods)...) }
 	default:
@@ -101,7 +108,7 @@ func (c *cluster) carryOut(kind string, change func()) (history.Acted, error) {
 		time.AfterFunc(reaction, func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			if behaviour != Lie {
+			if behaviour != Lie && behaviour != Fail {
 				change()
 			}
 			if behaviour == RestartPods {
@@ -110,6 +117,9 @@ func (c *cluster) carryOut(kind string, change func()) (history.Acted, error) {
 			c.lost = c.lost || behaviour == LoseData
 			c.generation++
 			c.objects[request] = history.Object{Ref: request, Phase: operator.Succeed, Succeeded: true}
+			if behaviour == Fail {
+				c.objects[request] = history.Object{Ref: request, Phase: operator.Failed, Failed: true, Why: []string{"the fake has failed"}}
+			}
 			c.reconcile()
 			c.publish()
 		})

@@ -26,6 +26,8 @@ const (
 	Hang
 	// Lie reports success and does nothing.
 	Lie
+	// Fail reports a failure and does nothing.
+	Fail
 	// RestartPods carries it out, and replaces every pod too.
 	RestartPods
 	// LoseData carries it out, and loses the first write.

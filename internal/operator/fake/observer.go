@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shakedown/shakedown/history"
@@ -141,7 +142,10 @@ func (o *Observer) Bench(context.Context, int, int, time.Duration) error {
 	return errors.ErrUnsupported
 }
 
-// Query is not supported.
-func (o *Observer) Query(context.Context, string) (observer.Answer, error) {
-	return observer.Answer{}, errors.ErrUnsupported
+// Query knows one statement, "echo TEXT".
+func (o *Observer) Query(_ context.Context, statement string) (observer.Answer, error) {
+	if text, ok := strings.CutPrefix(statement, "echo "); ok {
+		return observer.Answer{Value: text}, nil
+	}
+	return observer.Answer{Problem: "syntax error"}, nil
 }

@@ -142,3 +142,18 @@ func (r *rig) expectFile(name string) {
 		r.t.Error(err)
 	}
 }
+
+// withFile is like withRig, for steps as a scenario file has them.
+func withFile(t *testing.T, list string, misbehave behaviours, test func(*rig)) {
+	t.Helper()
+	catalog := steps.Catalog()
+	catalog.Steps = append(catalog.Steps, scenario.StepInfo{Name: "own", Params: []string{"over"}})
+	parsed, err := scenario.Parse("test", []byte("{engine: memory, steps: ["+list+"]}"), catalog)
+	if err != nil {
+		t.Fatal(err)
+	}
+	withRig(t, "", misbehave, func(r *rig) {
+		r.Scenario.Steps = parsed.Steps
+		test(r)
+	})
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/scenario"
 )
 
@@ -64,7 +65,7 @@ func Find(name string) (runner.Step, error) {
 		}
 		names = append(names, s.Name)
 	}
-	return runner.Step{}, fmt.Errorf("unknown step %q; choose from: %s", name, strings.Join(names, ", "))
+	return runner.Step{}, safetext.Unknown("step", name, names)
 }
 
 // once is the need of a step that follows another, which has run if done says so.

@@ -2,8 +2,11 @@ package steps
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
@@ -160,6 +163,38 @@ func TestStressNeedsTheServersWord(t *testing.T) {
 	} {
 		if proof := stressProof(100, result).Proof; proof.Holds != want {
 			t.Errorf("%+v: %+v", result, proof)
+		}
+	}
+}
+
+func TestResizingChangesOnlyWhatTheFileNames(t *testing.T) {
+	p := &runner.Part{Spec: operator.Component{Limits: operator.Limits{CPU: runner.Quantity("1"), Memory: runner.Quantity("512Mi")}}}
+	pod := operator.Pod{Pod: &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: runner.Quantity("300m"), corev1.ResourceMemory: runner.Quantity("256Mi")},
+	}}}}}}
+	for want, params := range map[string]scenario.Params{
+		"2 512Mi, requests 300m 256Mi": {CPU: "2"},
+		"1 128Mi, requests 300m 128Mi": {Memory: "128Mi"},
+		"1 512Mi, requests 500m 256Mi": {Requests: scenario.Requests{CPU: "500m"}},
+		"64 512Mi, requests 64 256Mi":  {Requests: scenario.Requests{CPU: "64"}},
+	} {
+		l, err := resizedLimits(p, []operator.Pod{pod}, params)
+		if got := fmt.Sprintf("%s %s, requests %s %s", &l.CPU, &l.Memory, &l.CPURequest, &l.MemoryRequest); err != nil || got != want {
+			t.Errorf("got %s, %v; want %s", got, err, want)
+		}
+	}
+}
+
+func TestParametersAsServersShowThem(t *testing.T) {
+	for _, c := range []struct {
+		before, now, wanted string
+		shows               bool
+	}{
+		{"100", "200", "200", true}, {"100", "150", "200", false}, {"4MB", "16MB", "8MB", false}, {"off", "on", "true", true}, {"on", "off", "yes", false},
+		{"0", "1073741824", "1gb", true}, {"0", "0", "1gb", false}, {"noeviction", "allkeys-lfu", "allkeys-lru", false},
+	} {
+		if shows(c.before, c.now, c.wanted) != c.shows {
+			t.Errorf("%+v", c)
 		}
 	}
 }

@@ -124,6 +124,7 @@ data:
 spec:
   fileName: {{ .file }}
   staticParameters: {{ toJson .static }}
+  reloadStaticParamsBeforeRestart: {{ .applyStatic | default false }}
   reloadAction:
     shellTrigger:
       sync: true

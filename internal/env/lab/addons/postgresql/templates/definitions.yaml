@@ -7,7 +7,7 @@
 ---
 {{- /* Patroni hands a parameter on to every member. */}}
 {{- $apply := `curl -fsS -X PATCH -d "{\"postgresql\": {\"parameters\": {\"$1\": \"$2\"}}}" 127.0.0.1:8008/config` }}
-{{- include "parameters" (dict "root" . "file" "postgresql.conf" "format" "properties" "static" (list "shared_buffers") "stems" (list "postgresql") "apply" $apply) }}
+{{- include "parameters" (dict "root" . "file" "postgresql.conf" "format" "properties" "static" (list "shared_buffers" "max_connections") "applyStatic" true "stems" (list "postgresql") "apply" $apply) }}
 ---
 {{- include "kept" (list . "postgresql" "apps.kubeblocks.io/v1" "ComponentDefinition") }}
 spec:
