@@ -24,6 +24,7 @@ test: test-packages test-examples
 
 # The examples are a module of their own, as a user's would be.
 test-examples: test-packages
+	go run ./cmd/shakedown run --scenario examples/scenarios --dry-run >/dev/null
 	cd examples && go vet ./... && go test ./...
 
 # The drivers' tests start real servers. They build etcd themselves.

@@ -31,7 +31,10 @@ func Build(dir string) (*Report, error) {
 }
 
 // Build is like the function Build, for a manifest that need not have been saved.
-func (m Manifest) Build(dir string) (*Report, error) {
+func (m Manifest) Build(dir string) (*Report, error) { return m.build(dir, checks.JudgeFile) }
+
+// build makes the report from the results that judge gives for the histories.
+func (m Manifest) build(dir string, judge func(file string) (checks.Result, error)) (*Report, error) {
 	m.Shares = slices.Clone(m.Shares)
 	results := make([]*checks.Result, len(m.Shares))
 	var damage []error
@@ -41,7 +44,7 @@ func (m Manifest) Build(dir string) (*Report, error) {
 		if absent(file) {
 			continue
 		}
-		result, err := checks.JudgeFile(file)
+		result, err := judge(file)
 		if err != nil {
 			// The report must not depend on where its folder is.
 			m.Shares[i].Problem = joinProblems([]string{share.Problem, strings.ReplaceAll(err.Error(), file, name)})

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/shakedown/shakedown/checks"
 	"github.com/shakedown/shakedown/history"
@@ -63,35 +62,6 @@ func judgeWith(file string, known func(history.Run) []history.Known) (checks.Res
 		return judge.Add(e)
 	})
 	return judge.Result(), err
-}
-
-// build makes the report from the results that judge gives for the histories.
-func (m Manifest) build(dir string, judge func(file string) (checks.Result, error)) (*Report, error) {
-	m.Shares = slices.Clone(m.Shares)
-	results := make([]*checks.Result, len(m.Shares))
-	var damage []error
-	for i, share := range m.Shares {
-		name := filepath.Join(share.Dir, history.FileName)
-		file := filepath.Join(dir, name)
-		if absent(file) {
-			continue
-		}
-		result, err := judge(file)
-		if err != nil {
-			// The report must not depend on where its folder is.
-			m.Shares[i].Problem = joinProblems([]string{share.Problem, strings.ReplaceAll(err.Error(), file, name)})
-			damage = append(damage, err)
-		}
-		if result.Run.Version != 0 {
-			results[i] = &result
-		}
-	}
-	r := assemble(m, results)
-	if len(damage) > 0 && len(damage) == len(m.Shares) && r.ExitCode() != 1 {
-		return nil, errors.Join(damage...)
-	}
-	r.dir = dir
-	return r, nil
 }
 
 // verdicts lists each row's status and the checks of its findings.

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -17,8 +18,6 @@ const (
 	maxText      = 100_000
 	maxArguments = 1000
 	maxStatus    = 255
-	// withheld stands for each value of a Secret in a scenario that has been saved.
-	withheld = "REDACTED"
 )
 
 // Custom is the content of a step that users write themselves. Each step uses a few of the fields.
@@ -43,6 +42,11 @@ type Expect struct {
 	Phase  string
 	// Output and Error are regular expressions. With Error, the step has to be refused.
 	Output, Error string
+}
+
+// LacksSecrets reports whether a value was left out when the step's scenario was saved. c may be nil.
+func (c *Custom) LacksSecrets() bool {
+	return c != nil && bytes.Contains(slices.Concat(c.Spec, c.Merge, c.JSON, c.Objects), []byte(strconv.Quote(notSaved)))
 }
 
 func (c *Custom) conflict() string {
@@ -139,7 +143,11 @@ func command(to *[]string) yamlfile.Value {
 			if *to == nil {
 				return nil
 			}
-			return nodeOf(*to)
+			list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+			for _, word := range *to {
+				list.Content = append(list.Content, fieldNode(word))
+			}
+			return list
 		},
 		Schema: func(yamlfile.Definitions) *yamlfile.Schema {
 			return &yamlfile.Schema{Type: []string{"array"}, MinItems: 1, MaxItems: maxArguments, Items: &yamlfile.Schema{Type: []string{"string", "number", "boolean"}}}

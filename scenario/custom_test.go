@@ -16,7 +16,7 @@ import (
 
 const (
 	configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {namespace: b}\n"
-	secret    = "apiVersion: v1\nkind: Secret\nmetadata: {name: b, annotations: {copy: hunter2}}\nstringData: {password: hunter2}\ndata: {key: aHVudGVyMg==}\n"
+	secret    = "apiVersion: v1\nkind: Secret\nmetadata: {name: b, annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter2}}\nstringData: {password: hunter2}\ndata: {key: aHVudGVyMg==}\n"
 )
 
 // parseSteps reads steps from the third line on, beside a file extra.yaml.
@@ -58,8 +58,8 @@ func TestASavedScenarioHoldsNoSecret(t *testing.T) {
 	if err != nil || unsaved != nil || bytes.Contains(data, []byte("hunter2")) || bytes.Contains(data, []byte("aHVudGVyMg")) {
 		t.Fatalf("%v, %v\n%s", err, unsaved, data)
 	}
-	if _, err := scenario.Parse("s.yaml", data, steps.Catalog()); err == nil || !strings.Contains(err.Error(), "put the values back") {
-		t.Errorf("got %v", err)
+	if saved, err := scenario.Parse("s.yaml", data, steps.Catalog()); err != nil || steps.Check(saved) == nil || steps.Check(parsed) != nil {
+		t.Errorf("only the saved scenario should be refused: %v, %v", err, steps.Check(parsed))
 	}
 }
 

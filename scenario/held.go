@@ -254,6 +254,8 @@ func namedFiles(root *yaml.Node) []*yaml.Node {
 		for _, step := range pairs {
 			if n := valueOf(step.Value, "file"); n != nil {
 				paths = append(paths, yamlfile.ItemsOf(n)...)
+			} else if strings.EqualFold(step.Key.Value, "apply") && step.Value.Kind == yaml.ScalarNode {
+				paths = append(paths, step.Value)
 			}
 		}
 	}

@@ -1,18 +1,16 @@
 package scenario
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "sigs.k8s.io/yaml"
 
 	"github.com/shakedown/shakedown/internal/yamlfile"
@@ -26,7 +24,7 @@ var clusterScoped = regexp.MustCompile(`^(Namespace|Node|PersistentVolume|Cluste
 	`BackupPolicyTemplate|ParamConfigRenderer|APIService|CSIDriver|\w+WebhookConfiguration|\w+AdmissionPolicy(Binding)?|(Storage|Priority|Runtime|Ingress|VolumeSnapshot)Class|` +
 	`(CustomResource|Cluster|Component|Sharding|Sidecar|Parameters|Ops)Definition)$`)
 
-// fragment is a mapping or a list that goes to the API server as JSON.
+// fragment is a mapping or a list that goes to the API server as JSON. It is written without its secrets.
 func fragment(to *json.RawMessage, kind yaml.Kind, check func(*yaml.Node) error) yamlfile.Value {
 	return yamlfile.Value{
 		Read: func(n *yaml.Node, name string) (err error) {
@@ -43,7 +41,17 @@ func fragment(to *json.RawMessage, kind yaml.Kind, check func(*yaml.Node) error)
 			if *to == nil {
 				return nil
 			}
-			return nodeOf(*to)
+			var value any
+			_ = utiljson.Unmarshal(*to, &value)
+			if items, ok := value.([]any); ok {
+				for i, item := range items {
+					if object, ok := item.(map[string]any); ok {
+						items[i] = withoutSecrets(&unstructured.Unstructured{Object: object}).Object
+					}
+				}
+			}
+			withholdPasswords("", value)
+			return fieldNode(value)
 		},
 		Schema: func(yamlfile.Definitions) *yamlfile.Schema {
 			return &yamlfile.Schema{Type: []string{map[yaml.Kind]string{yaml.MappingNode: "object", yaml.SequenceNode: "array"}[kind]}}
@@ -63,27 +71,9 @@ func jsonOf(n *yaml.Node) (json.RawMessage, error) {
 	return text, nil
 }
 
-// nodeOf returns the YAML of a value that JSON can hold.
-func nodeOf(value any) *yaml.Node {
-	var document yaml.Node
-	data, _ := json.Marshal(value)
-	// JSON is YAML, but for some control characters that it leaves unescaped.
-	data = unprintable.ReplaceAllFunc(data, func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) })
-	if yaml.Unmarshal(data, &document) != nil {
-		return nil
-	}
-	return document.Content[0]
-}
-
-var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
-
 // valueAt returns the value under a key, or an empty node.
 func valueAt(n *yaml.Node, key string) *yaml.Node {
-	entries, _ := yamlfile.Pairs(n, "")
-	if i := slices.IndexFunc(entries, func(p yamlfile.Pair) bool { return p.Key.Value == key }); i >= 0 {
-		return entries[i].Value
-	}
-	return &yaml.Node{}
+	return cmp.Or(valueOf(n, key), &yaml.Node{})
 }
 
 // confine refuses a field that reaches into another namespace, or into a node.
@@ -141,14 +131,12 @@ func checkObjects(list *yaml.Node) error {
 			return yamlfile.Refuse(object, "an object needs an apiVersion, a kind and a metadata.name")
 		case clusterScoped.MatchString(kind):
 			return yamlfile.Refuse(object, "a step works only in the run's own namespace, and a %s belongs to none", kind)
-		case kind == "Secret" && slices.ContainsFunc(valueAt(object, "stringData").Content, func(n *yaml.Node) bool { return n.Value == withheld }):
-			return yamlfile.Refuse(object, "a saved scenario has %s for each value of a Secret; put the values back", withheld)
 		}
 	}
 	return confine(list)
 }
 
-// objectList is one object, or a list. It is written without the values of Secrets.
+// objectList is one object, or a list.
 func objectList(to *json.RawMessage) yamlfile.Value {
 	list := fragment(to, yaml.SequenceNode, checkObjects)
 	return yamlfile.Value{
@@ -158,70 +146,40 @@ func objectList(to *json.RawMessage) yamlfile.Value {
 			}
 			return list.Read(&yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Content: yamlfile.ItemsOf(n)}, name)
 		},
-		Write: func() *yaml.Node {
-			var objects []map[string]json.RawMessage
-			if json.Unmarshal(*to, &objects) != nil {
-				return nil
-			}
-			for _, object := range objects {
-				if string(object["kind"]) == `"Secret"` {
-					withhold(object)
-				}
-			}
-			return nodeOf(objects)
-		},
+		Write: list.Write,
 		Schema: func(yamlfile.Definitions) *yamlfile.Schema {
 			return &yamlfile.Schema{Type: []string{"array", "object"}}
 		},
 	}
 }
 
-func withhold(secret map[string]json.RawMessage) {
-	values := map[string]json.RawMessage{}
-	for _, field := range []string{"data", "stringData"} {
-		_ = json.Unmarshal(secret[field], &values)
-		delete(secret, field)
-	}
-	for key := range values {
-		values[key] = json.RawMessage(strconv.Quote(withheld))
-	}
-	secret["stringData"], _ = json.Marshal(values)
-	// An annotation may hold a copy of the whole Secret.
-	var metadata map[string]json.RawMessage
-	_ = json.Unmarshal(secret["metadata"], &metadata)
-	delete(metadata, "annotations")
-	secret["metadata"], _ = json.Marshal(metadata)
-}
-
 // objectFile reads the objects at once. It is never written, so a saved scenario needs no other file.
 func objectFile(to *json.RawMessage, dir string) yamlfile.Value {
-	var name string
-	v := checked(yamlfile.Text(&name, maxText), func(n *yaml.Node, _ string) error {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(dir, name)
-		}
-		data, err := yamlfile.ReadFile(name)
-		if err != nil {
-			return yamlfile.Refuse(n, "%v", err)
-		}
-		documents, err := yamlfile.Documents(data)
-		list := &yaml.Node{Kind: yaml.SequenceNode, Line: 1}
-		for _, document := range documents {
-			objects := document.Content
-			// "kubectl get -o yaml" prints a list.
-			if valueAt(objects[0], "kind").Value == "List" {
-				objects = valueAt(objects[0], "items").Content
-			}
-			list.Content = append(list.Content, objects...)
-		}
-		if err == nil {
-			err = objectList(to).Read(list, "the file")
-		}
-		if err != nil {
-			return yamlfile.Refuse(n, "%v", yamlfile.InFile(name, err))
-		}
-		return nil
-	})
-	v.Write = func() *yaml.Node { return nil }
+	v := pathIn(dir, new(string))
+	v.Read = func(n *yaml.Node, field string) error {
+		_, err := loadNamed(n, field, dir, func(path string) (*json.RawMessage, error) { return to, loadObjects(path, to) })
+		return err
+	}
 	return v
+}
+
+func loadObjects(path string, to *json.RawMessage) error {
+	data, err := yamlfile.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	documents, err := yamlfile.Documents(data)
+	list := &yaml.Node{Kind: yaml.SequenceNode, Line: 1}
+	for _, document := range documents {
+		objects := document.Content
+		// "kubectl get -o yaml" prints a list.
+		if valueAt(objects[0], "kind").Value == "List" {
+			objects = valueAt(objects[0], "items").Content
+		}
+		list.Content = append(list.Content, objects...)
+	}
+	if err = cmp.Or(err, objectList(to).Read(list, "the file")); err != nil {
+		return yamlfile.InFile(path, err)
+	}
+	return nil
 }

@@ -73,6 +73,8 @@ func withoutSecrets(item *unstructured.Unstructured) *unstructured.Unstructured 
 		withholdPasswords("", item.Object)
 		return item
 	}
+	// An annotation may hold a copy of the whole Secret.
+	unstructured.RemoveNestedField(item.Object, "metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 	keys := map[string]any{}
 	for _, field := range []string{"data", "stringData"} {
 		values, _ := item.Object[field].(map[string]any)

@@ -19,6 +19,7 @@ import (
 	"github.com/shakedown/shakedown/internal/env/stack"
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/internal/run/runner"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/reports"
 	"github.com/shakedown/shakedown/scenario"
 	"github.com/shakedown/shakedown/suites"
@@ -253,7 +254,7 @@ func findDefect(name string) (*lab.Defect, error) {
 			return &defect, nil
 		}
 	}
-	return nil, fmt.Errorf("unknown defect %q; choose from: %s", name, strings.Join(names, ", "))
+	return nil, safetext.Unknown("defect", name, names)
 }
 
 // checkDefect lets an engine file use the defects of its addon, whatever it calls its engine and topologies.

@@ -17,6 +17,7 @@ import (
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/steps"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/scenario"
 	"github.com/shakedown/shakedown/suites"
 )
@@ -129,7 +130,7 @@ func (s *selection) complete(jobs []launch.Job) error {
 	for i := range jobs {
 		one := &jobs[i].Scenario
 		one.Shape = overlay(s.shape, one.Shape)
-		if err := runner.CheckShape(*one); err != nil {
+		if err := cmp.Or(runner.CheckShape(*one), steps.Check(*one)); err != nil {
 			return err
 		}
 		own = append(own, scenario.EngineInfo{Name: one.Engine, Topologies: []scenario.TopologyInfo{{Name: one.Topology}}})
@@ -251,7 +252,7 @@ func findTargets(chosen []engines.Engine, names []string) ([]target, error) {
 		return strings.EqualFold(name, scenario.Every) || strings.EqualFold(name, topology.Name)
 	}
 	var targets []target
-	var choices []string
+	var choices, all []string
 	for _, engine := range chosen {
 		before := len(targets)
 		var own []string
@@ -261,14 +262,14 @@ func findTargets(chosen []engines.Engine, names []string) ([]target, error) {
 				targets = append(targets, target{engine, &topology})
 			}
 		}
-		if len(targets) == before {
+		if all = append(all, own...); len(targets) == before {
 			targets = append(targets, target{engine, nil})
 		}
 		choices = append(choices, fmt.Sprintf("%s (%s)", strings.Join(own, ", "), engine.Name))
 	}
 	for _, name := range names {
 		if !slices.ContainsFunc(targets, func(t target) bool { return t.topology != nil && means(name, *t.topology) }) {
-			return nil, fmt.Errorf("no topology %q; choose from: %s, or all", name, strings.Join(choices, ", "))
+			return nil, fmt.Errorf("no topology %q; choose from: %s, or all%s", name, strings.Join(choices, ", "), safetext.Suggestion(name, all))
 		}
 	}
 	return targets, nil
@@ -306,7 +307,8 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 		}
 	}
 	if len(jobs) == 0 {
-		return nil, fmt.Errorf("suite %s has no such scenario for this engine and topology; it has: %s", suite.Name, cmp.Or(strings.Join(slices.Compact(known), ", "), "none"))
+		return nil, fmt.Errorf("suite %s has no such scenario for this engine and topology; it has: %s%s",
+			suite.Name, cmp.Or(strings.Join(slices.Compact(known), ", "), "none"), safetext.Suggestion(only, known))
 	}
 	return jobs, nil
 }

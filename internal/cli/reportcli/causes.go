@@ -73,6 +73,9 @@ func (p runPair) ofStatus(i int) cause {
 	case step.Operation == cleanupOperation:
 		at = latest(p.now.Steps[:i], func(s reports.Step) bool { return s.Status == checks.Failed && s.Operation != cleanupOperation })
 	case step.Status != checks.Skipped || knownFailure(step):
+	case strings.HasSuffix(step.Reason, ", which did not pass"):
+		// It did not settle, and the failure is that of a later row.
+		at = i + max(0, slices.IndexFunc(p.now.Steps[i:], wentWrong))
 	case skippedByFailure.MatchString(step.Reason):
 		at = latest(p.now.Steps[:i], func(s reports.Step) bool { return step.Reason == "it needs "+s.Name+", which failed" && wentWrong(s) })
 		if at < 0 {

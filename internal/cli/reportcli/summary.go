@@ -102,7 +102,7 @@ func runSummary(run reports.Run) string {
 	}
 	if len(run.Command) > 0 {
 		// An indented block has no fence that its content could close.
-		fmt.Fprintf(&out, "\nTo repeat it:\n\n    %s\n", safetext.Defuse(shellescape.QuoteCommand(run.Command)))
+		fmt.Fprintf(&out, "\nTo repeat it, run this in the run's folder:\n\n    %s\n", safetext.Defuse(shellescape.QuoteCommand(run.Command)))
 	}
 	out.WriteString("\n</details>\n")
 	return out.String()

@@ -19,6 +19,7 @@ import (
 	"github.com/shakedown/shakedown/internal/env/cluster"
 	"github.com/shakedown/shakedown/internal/env/lab"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 // The sources of what is tested. Existing means a cluster that we did not make.
@@ -125,7 +126,7 @@ func (o Options) check() error {
 	}
 	switch {
 	case o.Source != "" && o.Source != Published && o.Source != Lab:
-		return fmt.Errorf("unknown source %q; choose from: %s, %s", o.Source, Published, Lab)
+		return safetext.Unknown("source", o.Source, []string{Published, Lab})
 	case o.Source == Published && o.OfficialTimers:
 		return errors.New("--official-timers applies to the lab's addons only")
 	case !o.existing():

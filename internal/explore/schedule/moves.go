@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/run/steps"
+	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/scenario"
 )
 
@@ -71,11 +72,11 @@ func (m Model) moves(names []string) ([]move, error) {
 	for _, one := range all {
 		known = append(known, one.Name)
 	}
-	slices.Sort(known)
+	known = slices.Compact(slices.Sorted(slices.Values(known)))
 	wanted := map[string]bool{}
 	for _, name := range names {
 		if name = strings.ToLower(strings.TrimSpace(name)); !slices.Contains(known, name) {
-			return nil, fmt.Errorf("a schedule cannot have the step %q; choose from: %s", name, strings.Join(slices.Compact(known), ", "))
+			return nil, fmt.Errorf("a schedule cannot have the step %q; choose from: %s%s", name, strings.Join(known, ", "), safetext.Suggestion(name, known))
 		}
 		spelled, _ := m.ExpandPrerequisites([]scenario.Step{{Name: name}})
 		for _, step := range spelled {

@@ -61,7 +61,7 @@ func TestAFaultLastsOverItsSteps(t *testing.T) {
 
 func TestAnInterruptUndoesAFaultThatLasts(t *testing.T) {
 	withFile(t, "own: {over: 1}, wait: 1h", nil, func(r *rig) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 		defer cancel()
 		undone := false
 		r.define(func(_ *runner.Execution, act *runner.Action) {

@@ -140,6 +140,16 @@ func takes(s scenario.Scenario, names ...string) bool {
 	return slices.ContainsFunc(s.Steps, func(planned scenario.Step) bool { return slices.Contains(names, planned.Name) })
 }
 
+// Check refuses a scenario that was saved without the secrets that one of its steps needs.
+func Check(s scenario.Scenario) error {
+	for i, planned := range s.Steps {
+		if planned.Params.Custom.LacksSecrets() {
+			return fmt.Errorf("scenario %s was saved without the secret values of its step %d, %s; run the original file", s.Name, i+1, planned.Name)
+		}
+	}
+	return nil
+}
+
 // Suits reports whether a step exists, and makes sense in a topology.
 func Suits(topology engines.Topology, planned scenario.Step) bool {
 	found, err := Find(planned.Name)

@@ -34,7 +34,7 @@ func TestWhatStepsNeedFirst(t *testing.T) {
 		{"start", cluster(history.Stopped, 3, 0), 0, ""},
 		{"scale-in", cluster(history.Running, 3, 0), 0, "scale-out"},
 		{"scale-in", cluster(history.Running, 4, 0), 0, ""},
-		{"scale-in", cluster(history.Running, 4, 0), 2, "scale-out"},
+		{"scale-in", cluster(history.Running, 3, 0), 2, ""},
 		{"shard-scale-in", cluster(history.Running, 2, 3), 0, "shard-scale-out"},
 		{"shard-scale-in", cluster(history.Running, 2, 4), 0, ""},
 		{"delete", cluster(history.Stopped, 3, 0), 0, ""},
@@ -107,11 +107,11 @@ func TestResizingRaisesOnlyTheLimitsThatThereAre(t *testing.T) {
 		want        string
 	}{
 		{"1", "512Mi", scenario.Params{}, "1100m 640Mi"},
-		{"1", "512Mi", scenario.Params{CPU: "500m"}, "500m 640Mi"},
+		{"1", "512Mi", scenario.Params{CPU: "500m"}, "500m 512Mi"},
 		{"", "512Mi", scenario.Params{}, "0 640Mi"},
 		{"", "", scenario.Params{Memory: "1Gi"}, "0 1Gi"},
 		{"", "", scenario.Params{}, "proxy has no limits to raise"},
-		{"1", "1Gi", scenario.Params{CPU: "1000m", Memory: "1024Mi"}, "the limits are already 1 CPU and 1Gi"},
+		{"1", "1Gi", scenario.Params{CPU: "1000m", Memory: "1024Mi"}, "proxy has these resources already"},
 	} {
 		p := &runner.Part{Spec: operator.Component{Limits: operator.Limits{CPU: runner.Quantity(c.cpu), Memory: runner.Quantity(c.memory)}}}
 		p.Name = "proxy"

@@ -112,7 +112,8 @@ spec:
 
 {{/*
 Parameters, in the chart's file of that name. Takes a dict: root, file, format, the static
-parameters, the stems of the definitions, and the command that applies a parameter $1 as $2.
+parameters, the stems of the definitions, and the command that applies a parameter $1 as $2. With
+applyStatic, that command also runs for a static parameter, before the restart.
 */}}
 {{- define "parameters" }}
 {{- $stem := print .root.Chart.Name "-config" }}
