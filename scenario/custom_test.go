@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {namespace: b}\n"
-	secret    = "apiVersion: v1\nkind: Secret\nmetadata: {name: b, annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter2}}\nstringData: {password: hunter2}\ndata: {key: aHVudGVyMg==}\n"
+	configMap   = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {namespace: b}\n"
+	extraSecret = "apiVersion: v1\nkind: Secret\nmetadata: {name: b, annotations: {kubectl.kubernetes.io/last-applied-configuration: hunter2}}\nstringData: {password: hunter2}\ndata: {key: aHVudGVyMg==}\n"
 )
 
 // parseSteps reads steps from the third line on, beside a file extra.yaml.
@@ -53,7 +53,7 @@ func TestUsersOwnStepsAreSavedWhole(t *testing.T) {
 }
 
 func TestASavedScenarioHoldsNoSecret(t *testing.T) {
-	parsed, err := parseSteps(t, secret, "apply: extra.yaml")
+	parsed, err := parseSteps(t, extraSecret, "apply: extra.yaml")
 	data, unsaved := scenario.Marshal(parsed)
 	if err != nil || unsaved != nil || bytes.Contains(data, []byte("hunter2")) || bytes.Contains(data, []byte("aHVudGVyMg")) {
 		t.Fatalf("%v, %v\n%s", err, unsaved, data)
@@ -73,7 +73,7 @@ func TestMistakesInUsersOwnSteps(t *testing.T) {
 		`exec: {command: [ls], allow: reboot}`:                                `unknown disturbance "reboot"`,
 		`exec: {command: [ls], pod: 1, target: all}`:                          `"pod" or "target"`,
 		`assert: "size(pod) == 3"`:                                            `undeclared reference to 'pod'`,
-		`assert: !has(cluster.status) || true`:                                `put the expression in quotes`,
+		`assert: !has(cluster.status) == true`:                                `put the expression in quotes`,
 		`wait: 30`:                                                            `duration must be a time`,
 		`request: {kind: OpsRequest}`:                                         `unknown field "kind"`,
 		`request: {spec: {restart: []}}`:                                      `lacks a "type"`,

@@ -105,7 +105,8 @@ func (c *cluster) carryOut(kind string, change func()) (history.Acted, error) {
 	c.objects[request] = history.Object{Ref: request, Phase: "Running"}
 	c.publish()
 	if behaviour != Hang {
-		time.AfterFunc(reaction, func() {
+		// Operations that are asked for at one instant are carried out in their order.
+		time.AfterFunc(reaction+time.Duration(len(c.asked)), func() {
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if behaviour != Lie && behaviour != Fail {
