@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/shakedown/shakedown/dbclient/driver"
+	"github.com/shakedown/shakedown/dbclient/internal/command"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/safetext"
 )
@@ -47,6 +48,10 @@ type Target struct {
 	Database, Table string
 	// Sentinel is set if Address is a Redis sentinel, which is then asked for the primary.
 	Sentinel Sentinel
+	// Commands and Exec are what driver.CommandDriver runs, and its way into the members' pods.
+	// Commands.Rate is a limit on Rate.
+	Commands *driver.Commands
+	Exec     driver.Exec `json:"-"`
 }
 
 // Sentinel holds the Master name that a Redis sentinel monitors, and its own Password.
@@ -60,6 +65,7 @@ type Member = driver.Member
 type Client struct {
 	target  Target
 	driver  driver.Driver
+	tempo   tempo
 	ways    map[string]way
 	batches batches
 	secrets safetext.Redactor
@@ -81,10 +87,16 @@ func New(target Target, record func(...history.Event)) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		target: target, driver: chosen, ways: map[string]way{},
+		target: target, driver: chosen, tempo: usualTempo, ways: map[string]way{},
 		batches: batches{record: record}, membersChanged: make(chan struct{}, 1),
 	}
 	c.members.Store(&driver.Members{})
+	if commands, ok := chosen.(*command.Driver); ok {
+		if err := commands.Bind(target.Commands, target.Exec, c.roster); err != nil {
+			return nil, err
+		}
+		c.tempo, c.target.Rate = commandTempo, min(target.Rate, target.Commands.Rate)
+	}
 	c.secrets.Add(target.Sentinel.Password)
 	for part, access := range target.Access {
 		way, err := access.parse()
@@ -154,7 +166,9 @@ func (c *Client) roster() driver.Members { return *c.members.Load() }
 func (c *Client) Run(ctx context.Context) {
 	c.batches.during(func() {
 		var tasks sync.WaitGroup
-		tasks.Go(func() { c.writeKept(ctx, Load{Writers: keptWriters, Rate: max(c.target.Rate-freshRate, 1)}) })
+		tasks.Go(func() {
+			c.writeKept(ctx, Load{Writers: c.tempo.keptWriters, Rate: max(c.target.Rate-c.tempo.freshRate, 1)})
+		})
 		tasks.Go(func() { c.writeFresh(ctx) })
 		tasks.Go(func() { c.probeAll(ctx) })
 		if c.target.Registers {

@@ -12,6 +12,7 @@ import (
 	"github.com/shakedown/shakedown/dbclient/driver/etcd"
 	"github.com/shakedown/shakedown/dbclient/driver/postgresql"
 	"github.com/shakedown/shakedown/dbclient/driver/redis"
+	"github.com/shakedown/shakedown/dbclient/internal/command"
 )
 
 var (
@@ -22,6 +23,7 @@ var (
 )
 
 func init() {
+	Register(driver.CommandDriver, func() driver.Driver { return &command.Driver{} })
 	Register("etcd", etcd.New)
 	Register("postgresql", postgresql.New)
 	Register("redis", redis.New)

@@ -37,7 +37,7 @@ func TestRegisterRefusesBadDrivers(t *testing.T) {
 func TestSilentServer(t *testing.T) {
 	t.Parallel()
 	// The contract test covers the other drivers. It does not suit one with shards.
-	clienttest.WantSilenceNoticed(t, "redis-cluster")
+	clienttest.WantSilenceNoticed(t, dbclient.Target{Driver: "redis-cluster"})
 	// With this much time to catch up, only giving up on the member ends the read-back.
-	equal(t, "read-back", clienttest.WantSilenceNoticed(t, "etcd").Copies(0, 1000*catchUp), []history.Copy{{Pod: "mute", Error: "timed out"}})
+	equal(t, "read-back", clienttest.WantSilenceNoticed(t, dbclient.Target{Driver: "etcd"}).Copies(0, 1000*catchUp), []history.Copy{{Pod: "mute", Error: "timed out"}})
 }

@@ -12,10 +12,9 @@ import (
 )
 
 const (
-	probeInterval = 250 * time.Millisecond
-	probeTimeout  = time.Second
-	// repeatAfter records every third of a run of like answers, so more than one a second.
-	repeatAfter = 5 * probeInterval / 2
+	probeTimeout = time.Second
+	// repeatAfter has at least one of a run of like answers recorded in each second.
+	repeatAfter = 625 * time.Millisecond
 )
 
 // probeAll keeps one prober running for each current member.
@@ -50,7 +49,7 @@ func (c *Client) probe(ctx context.Context, member Member) {
 	link := linkTo(c.direct(member), c.driver.Dial)
 	defer link.close()
 	var last history.Event
-	pace(ctx, probeInterval, func() error {
+	pace(ctx, c.tempo.probeInterval, func() error {
 		var view history.Probe
 		err := link.try(ctx, probeTimeout, func(ctx context.Context, conn driver.Conn) (err error) {
 			view, err = conn.Probe(ctx, member, c.roster())

@@ -12,11 +12,8 @@ import (
 	"github.com/shakedown/shakedown/history"
 )
 
-const (
-	// maxSilences is how many attempts in a row a member may leave unanswered.
-	maxSilences = 3
-	markerPoll  = 10 * time.Millisecond
-)
+// maxSilences is how many attempts in a row a member may leave unanswered.
+const maxSilences = 3
 
 // ReadBack records what each member that holds data has, from the given number on, and returns
 // that record. Members get catchUp to show a marker that is written to their group first.
@@ -110,7 +107,7 @@ func (r *reader) dial(ctx context.Context, to driver.Endpoint) (driver.Conn, err
 
 func (r *reader) awaitMarker(ctx context.Context) (caughtUp bool, err error) {
 	for silences := 0; ; {
-		pause := markerPoll
+		pause := r.client.tempo.markerPoll
 		err := r.link.try(ctx, min(patientTimeout, max(probeTimeout, time.Until(r.deadline))), func(ctx context.Context, conn driver.Conn) (err error) {
 			caughtUp, err = r.look(ctx, conn)
 			return err

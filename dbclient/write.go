@@ -10,12 +10,6 @@ import (
 	"github.com/shakedown/shakedown/history"
 )
 
-const (
-	keptWriters = 4
-	freshRate   = 5
-	directRate  = 5
-)
-
 // Load is the shape of a data loop.
 type Load struct {
 	// Writers is the number of connections, each with one write in flight.
@@ -63,7 +57,7 @@ func (c *Client) writeKept(ctx context.Context, load Load) {
 // overlap, so that one that hangs does not delay the news of a recovery.
 func (c *Client) writeFresh(ctx context.Context) {
 	var attempts sync.WaitGroup
-	pace(ctx, time.Second/freshRate, func() error {
+	pace(ctx, time.Second/time.Duration(c.tempo.freshRate), func() error {
 		attempts.Go(func() {
 			link := linkTo(c.service(), c.dialWriter)
 			defer link.close()
@@ -86,7 +80,7 @@ func (c *Client) dialWriter(ctx context.Context, to driver.Endpoint) (driver.Wri
 func (c *Client) WriteDirect(ctx context.Context, member Member) {
 	link := linkTo(c.direct(member), func(ctx context.Context, to driver.Endpoint) (driver.Writer, error) { return c.driver.Dial(ctx, to) })
 	defer link.close()
-	pace(ctx, time.Second/directRate, func() error {
+	pace(ctx, time.Second/time.Duration(c.tempo.directRate), func() error {
 		write, problem, err := c.put(context.WithoutCancel(ctx), link)
 		c.batches.endDirect(write, member.Pod, problem)
 		return err

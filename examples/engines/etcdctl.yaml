@@ -14,3 +14,4 @@ commands:
   role: |
     etcdctl --endpoints "$HOST:$PORT" endpoint status --write-out fields |
       awk '/^"MemberID"/ { self = $3 } /^"Leader"/ { print ($3 "" == self "" ? "primary" : "replica") }'
+  version: etcdctl --endpoints "$HOST:$PORT" endpoint status --write-out fields | grep '^"Version"'

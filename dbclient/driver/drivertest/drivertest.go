@@ -77,7 +77,7 @@ func Run(t *testing.T, db Database) {
 		clienttest.New(t, target).WantOutcomes("ff")
 	})
 
-	t.Run("a silent server times out", func(t *testing.T) { clienttest.WantSilenceNoticed(t, db.Target.Driver) })
+	t.Run("a silent server times out", func(t *testing.T) { clienttest.WantSilenceNoticed(t, db.Target) })
 
 	t.Run("read-back sees damage", func(t *testing.T) {
 		f := clienttest.New(t, db.Target, db.Members...)

@@ -2,6 +2,7 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -148,7 +149,9 @@ func (c *conn) Has(ctx context.Context, key string) (bool, error) {
 func (c *conn) Setting(ctx context.Context, name string) (string, error) {
 	if name == "" {
 		info := c.InfoMap(ctx, "server")
-		return info.Item("Server", "redis_version"), info.Err()
+		// A fork gives its name and its own version. Its redis_version is the release that it is compatible with.
+		own := info.Item("Server", info.Item("Server", "server_name")+"_version")
+		return cmp.Or(own, info.Item("Server", "redis_version")), info.Err()
 	}
 	values, err := c.ConfigGet(ctx, name).Result()
 	return values[name], err

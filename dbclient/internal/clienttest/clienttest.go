@@ -217,15 +217,15 @@ func (f *Client) WantCovered(result *history.ReadBack) {
 	}
 }
 
-// WantSilenceNoticed runs a driver against a server that accepts connections and then says
-// nothing, as a frozen process does. It returns the client, whose only member is that server.
-func WantSilenceNoticed(t testing.TB, driver string) *Client {
+// WantSilenceNoticed runs a target's driver against a server that accepts connections and then
+// says nothing, as a frozen process does. It returns the client, whose only member is that server.
+func WantSilenceNoticed(t testing.TB, target dbclient.Target) *Client {
 	t.Helper()
 	listener, err := net.Listen("tcp", testserver.FreeAddress(t))
 	Must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	address := listener.Addr().String()
-	f := New(t, dbclient.Target{Driver: driver, Address: address, Rate: 100}, dbclient.Member{Pod: "mute", UID: "uid-mute", Address: address, Data: true})
+	f := New(t, dbclient.Target{Driver: target.Driver, Commands: target.Commands, Exec: target.Exec, Address: address, Rate: 100}, dbclient.Member{Pod: "mute", UID: "uid-mute", Address: address, Data: true})
 	stop := f.Start()
 	f.AwaitExactViews(history.Probe{Pod: "mute", Error: "timed out"})
 	stop()
