@@ -41,6 +41,7 @@ const (
 	pathSetting  = "/setting"
 	pathQuery    = "/query"
 	pathBench    = "/bench"
+	pathReach    = "/reach"
 
 	// instanceHeader identifies one run of the observer, in responses and in the requests of a
 	// client that has met it.
@@ -65,17 +66,19 @@ type request struct {
 	Name        string        `json:",omitzero"`
 	Statement   string        `json:",omitzero"`
 	Count       int           `json:",omitzero"`
+	Addresses   []string      `json:",omitzero"`
 }
 
 // reply holds the results of any call.
 type reply struct {
 	Error string `json:",omitzero"`
 	// Spooled is the size of the spool when the call ended.
-	Spooled int64        `json:",omitzero"`
-	Now     history.Time `json:",omitzero"`
-	Issued  uint64       `json:",omitzero"`
-	Stress  Stress       `json:",omitzero"`
-	Answer  Answer       `json:",omitzero"`
+	Spooled  int64             `json:",omitzero"`
+	Now      history.Time      `json:",omitzero"`
+	Issued   uint64            `json:",omitzero"`
+	Stress   Stress            `json:",omitzero"`
+	Answer   Answer            `json:",omitzero"`
+	Problems map[string]string `json:",omitzero"`
 }
 
 // Answer is the database's Value for a setting or a query, or the Problem that it had in giving one.

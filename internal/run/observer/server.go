@@ -54,6 +54,7 @@ func serve(parent context.Context, listener net.Listener, spoolDir string) error
 		pathSetting:  watcher.setting,
 		pathQuery:    watcher.query,
 		pathBench:    watcher.bench,
+		pathReach:    reach,
 	} {
 		mux.Handle("POST "+path, &procedure{run: run, spool: spool})
 	}

@@ -29,6 +29,12 @@ func (w *watcher) watch(_ context.Context, call request) (reply, error) {
 	if call.Target.Rate < 1 {
 		return reply{}, fmt.Errorf("the rate must be at least 1, not %d", call.Target.Rate)
 	}
+	if call.Target.Commands != nil {
+		var err error
+		if call.Target.Exec, err = execInCluster(); err != nil {
+			return reply{}, fmt.Errorf("reach the API server, to run the engine's commands: %w", err)
+		}
+	}
 	client, err := dbclient.New(call.Target, w.spool.append)
 	if err != nil {
 		return reply{}, err

@@ -24,12 +24,17 @@ func (r *Runner) tellMembers(ctx context.Context) error {
 		err := r.Observer.Watch(ctx, observer.Target{
 			Driver: r.Topology.Driver, Keys: r.db.Keys, Rate: r.Rate, Seed: r.Seed, Access: access, Entry: entry.Component,
 			Address:   net.JoinHostPort(service, strconv.Itoa(entry.Port)),
-			Registers: r.Topology.Promise.Linearizable, Transfers: r.Topology.Transfers,
+			Registers: r.Topology.Promise.Linearizable, Transfers: r.Topology.Transfers, Commands: r.Topology.Commands,
 		})
 		if err != nil {
 			return err
 		}
 		r.db.Service = service
+	}
+	if r.Topology.Commands != nil {
+		if err := r.allowExec(ctx, members); err != nil {
+			return err
+		}
 	}
 	r.db.Members = members
 	return r.Observer.SetMembers(ctx, members)

@@ -74,7 +74,14 @@ func observerManifest(image string) *corev1.Pod {
 }
 
 func (r *Runner) startObserverPod(ctx context.Context) (Observer, *corev1.Pod, error) {
-	pod, err := r.Client.StartPod(ctx, r.Namespace, observerManifest(r.Image))
+	manifest := observerManifest(r.Image)
+	if r.Topology.Commands != nil {
+		if err := r.createObserverAccount(ctx); err != nil {
+			return nil, nil, err
+		}
+		manifest.Spec.ServiceAccountName, manifest.Spec.AutomountServiceAccountToken = observerAccount, new(true)
+	}
+	pod, err := r.Client.StartPod(ctx, r.Namespace, manifest)
 	if err != nil {
 		return nil, nil, fmt.Errorf("start the observer's pod: %w", err)
 	}
