@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -21,6 +22,8 @@ type addon struct {
 	older  *part
 	// values, if set, returns Helm values that are known only once the images are built.
 	values func(context.Context) ([]string, error)
+	// borrowed maps files of its chart to those of another chart, under addons/.
+	borrowed map[string]string
 }
 
 // The older versions are also named in the charts' values.
@@ -33,6 +36,7 @@ var addons = map[string]func() addon{
 	},
 	"redis":      func() addon { return redisSystem().addon("7.0", "7.0.12") },
 	"postgresql": func() addon { return postgresSystem().addon("15", "15.17") },
+	"valkey":     valkeyAddon,
 	"courier": func() addon {
 		return addon{images: newPart("courier-images", "", []string{imageRecipe}, []part{baseSystem()}, func(ctx context.Context, dir string, needed []string) error {
 			return debian(needed[0]).saveShellImage(ctx, dir, "shakedown.local/courier:1", nil)
@@ -70,6 +74,23 @@ type system struct {
 
 func redisSystem() system {
 	return system{"redis", debianTree("redis-debian", "Redis and twemproxy", "redis-server", "nutcracker"), "redis-server", "redis-server"}
+}
+
+// valkeyAddon runs the Redis addon's scripts. Valkey's package has its programs under the names
+// of Redis too, and those come before Debian's.
+func valkeyAddon() addon {
+	s := system{name: "valkey", condaPackage: "valkey-server"}
+	release := func(version string) part {
+		return layeredImage(s.name, version, redisSystem().base(), s.overlay(version))
+	}
+	return addon{images: release("9.1.0"), older: new(release("9.0.3")), borrowed: map[string]string{
+		"redis.conf":                 "redis/redis.conf",
+		"scripts/main.sh":            "redis/scripts/main.sh",
+		"scripts/valkey.sh":          "redis/scripts/redis.sh",
+		"scripts/valkey-sentinel.sh": "redis/scripts/redis-sentinel.sh",
+		"templates/_redis.tpl":       "redis/templates/_redis.tpl",
+		"templates/_replicated.tpl":  "redis/templates/_replicated.tpl",
+	}}
 }
 
 func postgresSystem() system {
@@ -134,14 +155,25 @@ func layerFiles(folders []string) []string {
 // which names the definitions and reaches the pods, as in the official addons.
 func AddonChart(ctx context.Context, name, version string) (string, error) {
 	folder := "addons/" + name
-	dir, err := newPart(name+"-chart", "", append(digest(folder, "addons/shared.tpl"), version), nil, func(_ context.Context, dir string, _ []string) error {
+	borrowed := map[string]string{"templates/_shared.tpl": "shared.tpl"}
+	if addons[name] != nil {
+		maps.Copy(borrowed, addons[name]().borrowed)
+	}
+	inputs := append(digest(folder), version)
+	for _, path := range slices.Sorted(maps.Keys(borrowed)) {
+		inputs = append(inputs, path, digest("addons/" + borrowed[path])[0])
+	}
+	dir, err := newPart(name+"-chart", "", inputs, nil, func(_ context.Context, dir string, _ []string) error {
 		chart := filepath.Join(dir, name)
 		if err := unpack(folder, chart); err != nil {
 			return err
 		}
-		shared, _ := files.ReadFile("addons/shared.tpl")
-		if err := os.WriteFile(filepath.Join(chart, "templates", "_shared.tpl"), shared, 0o644); err != nil {
-			return err
+		for path, source := range borrowed {
+			data, err := files.ReadFile("addons/" + source)
+			path = filepath.Join(chart, path)
+			if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644)); err != nil {
+				return err
+			}
 		}
 		description, _ := files.ReadFile(folder + "/Chart.yaml")
 		return os.WriteFile(filepath.Join(chart, "Chart.yaml"), fmt.Appendf(description, "version: %q\n", version), 0o644)

@@ -47,8 +47,8 @@
 
 {{/* The variables of a component that asks the sentinels for the primary. */}}
 {{- define "sentinelVars" }}
-    {{- $redis := include "family" (list . "redis") }}
-    {{- $sentinel := include "family" (list . "redis-sentinel") }}
+    {{- $redis := include "family" (list . .Chart.Name) }}
+    {{- $sentinel := include "family" (list . (print .Chart.Name "-sentinel")) }}
     - name: MASTER_NAME
       valueFrom:
         componentVarRef: {compDef: {{ $redis }}, optional: false, componentName: Required}

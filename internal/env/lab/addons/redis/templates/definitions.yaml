@@ -2,53 +2,9 @@
 {{- $redis := include "family" (list . "redis") }}
 {{- $sentinel := include "family" (list . "redis-sentinel") }}
 {{- $proxy := include "family" (list . "redis-twemproxy") }}
-{{- include "scriptsMap" . }}
----
-{{- include "versions" (list . "redis" "redis") }}
+{{- include "replicated" (list . "redis-shard") }}
 ---
 {{- include "versions" (list . "redis-shard" "redis-cluster") }}
----
-{{- $cli := "REDISCLI_AUTH=$DP_DB_PASSWORD redis-cli -e -h $DP_DB_HOST" }}
-{{- $dump := print $cli " --rdb /tmp/dump >&2 && cat /tmp/dump" }}
-{{- include "backups" (dict "root" . "stem" "redis" "method" "datafile" "role" "primary" "account" "default" "path" "/data" "dump" $dump "afterwards" (print $cli " dbsize")) }}
----
-{{- $apply := `REDISCLI_AUTH=$REDIS_PASSWORD redis-cli -e config set "$1" "$2"` }}
-{{- include "parameters" (dict "root" . "file" "redis.conf" "format" "redis" "static" (list "databases") "stems" (list "redis" "redis-shard") "apply" $apply) }}
----
-{{- include "kept" (list . "redis" $apps "ComponentDefinition") }}
-spec:
-  serviceVersion: {{ .Values.version }}
-  {{- include "component" (list . "redis" 6379 true) }}
-  {{- include "sentinelVars" . }}
-  {{- include "roles" . }}
-  {{- include "configs" (list . "redis-replication-config") }}
-  services:
-    - {name: redis, serviceName: redis, roleSelector: primary, spec: {ports: [{name: redis, port: 6379}]}}
-  lifecycleActions:
-    roleProbe:
-      {{ include "exec" (list . "redis" "role") }}
-      periodSeconds: 1
-    postProvision:
-      {{ include "exec" (list . "redis" "register") }}
-      preCondition: RuntimeReady
-    switchover:
-      {{ include "exec" (list . "redis" "switchover") }}
-      timeoutSeconds: 60
-    memberLeave:
-      {{ include "exec" (list . "redis" "leave") }}
----
-{{- include "kept" (list . "redis-sentinel" $apps "ComponentDefinition") }}
-spec:
-  serviceVersion: {{ .Values.version }}
-  {{- include "component" (list . "redis-sentinel" 26379 true) }}
-    - name: SENTINEL_PASSWORD
-      valueFrom:
-        credentialVarRef: {name: default, optional: false, password: Required}
-  services:
-    - {name: redis-sentinel, serviceName: redis-sentinel, spec: {ports: [{name: redis-sentinel, port: 26379}]}}
-  lifecycleActions:
-    memberLeave:
-      {{ include "exec" (list . "redis-sentinel" "leave") }}
 ---
 {{- include "kept" (list . "redis-twemproxy" $apps "ComponentDefinition") }}
 spec:
