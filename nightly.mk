@@ -55,7 +55,7 @@ test-cronjob: build
 	go test -tags lab -timeout 1h -count 1 -v -run TestCronJob ./test/labtest
 
 generate:
-	go test ./internal/cli ./internal/operator/kubeblocks -run TestGeneratedFiles -update
+	go test ./engines ./internal/cli ./internal/operator/kubeblocks -run TestGeneratedFiles -update
 
 binary = $(DIST)/build/$(1)/shakedown
 archives = $(foreach platform,$(PLATFORMS),shakedown-$(VERSION)-$(subst /,-,$(platform)).tar.gz)

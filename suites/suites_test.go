@@ -78,6 +78,11 @@ func TestNoSuiteRunsThePairOfADefectThatNeedsOne(t *testing.T) {
 func TestEveryDefectHasAScenarioWithItsStep(t *testing.T) {
 	for _, defect := range lab.Defects() {
 		engine, topology, err := engines.Find(cmp.Or(defect.Engine, "etcd"), defect.Topology)
+		if defect.EngineFile != "" {
+			if engine, err = engines.Load("../" + defect.EngineFile); err == nil {
+				topology = engine.Topologies[0]
+			}
+		}
 		if err != nil {
 			t.Fatal(err)
 		}

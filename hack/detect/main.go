@@ -125,7 +125,12 @@ func (t *trial) run(ctx context.Context) (err error) {
 	if t.report, err = reports.Read(dir); err == nil {
 		return nil
 	}
-	args := []string{"run", "--source", stack.Lab, "--out", dir, "--engine", t.engine}
+	args := []string{"run", "--source", stack.Lab, "--out", dir}
+	if t.defect != nil && t.defect.EngineFile != "" {
+		args = append(args, "--engine-file", t.defect.EngineFile)
+	} else {
+		args = append(args, "--engine", t.engine)
+	}
 	if d := t.defect; d != nil {
 		args = append(args, "--defect", d.Name, "--fail-fast")
 		if d.Topology != "" {

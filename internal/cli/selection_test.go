@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -90,12 +91,18 @@ func TestTopologiesGoToTheEnginesThatHaveThem(t *testing.T) {
 }
 
 func TestDefectsFitTheirJobs(t *testing.T) {
+	root, err := filepath.Abs("../..")
+	must(t, err)
 	isolate(t)
 	for _, defect := range lab.Defects() {
 		if defect.Engine == "" {
 			continue
 		}
-		run := planned(t, "--engine", defect.Engine, "--defect", defect.Name)
+		flag, engine := "--engine", defect.Engine
+		if defect.EngineFile != "" {
+			flag, engine = "--engine-file", filepath.Join(root, defect.EngineFile)
+		}
+		run := planned(t, flag, engine, "--defect", defect.Name)
 		if got := run.Jobs[0].Scenario.Topology; run.Plan.Source != "lab" || defect.Topology != "" && got != defect.Topology {
 			t.Errorf("%s runs on the topology %s with the source %q", defect.Name, got, run.Plan.Source)
 		}

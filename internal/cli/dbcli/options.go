@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shakedown/shakedown/dbclient"
+	"github.com/shakedown/shakedown/dbclient/driver"
 	"github.com/shakedown/shakedown/history"
 )
 
@@ -45,7 +46,10 @@ type options struct {
 	accessMode, org                      string
 }
 
-func dbTypes() []string { return append(dbclient.Drivers(), sentinelType) }
+// dbTypes leaves out the command driver, which works only in a run.
+func dbTypes() []string {
+	return append(slices.DeleteFunc(dbclient.Drivers(), func(name string) bool { return name == driver.CommandDriver }), sentinelType)
+}
 
 func (o *options) register(cmd *cobra.Command, tests []string) {
 	o.duration, o.interval = seconds(time.Minute), seconds(time.Second)

@@ -23,6 +23,8 @@ type Defect struct {
 	Name, Summary string
 	// Engine and Topology say where it applies; an empty Engine means everywhere.
 	Engine, Topology string
+	// EngineFile is the path in the repository of the file that describes Engine, if that is not built in.
+	EngineFile string
 	// Scenario names its scenario in the regressions suite. Without one, Suite has its step, or else lifecycle.
 	Scenario, Suite string
 	// After is set if it shows only when Step directly follows that step, as in no suite.
@@ -77,6 +79,8 @@ func Defects() []Defect {
 			Summary: "A removed shard takes its keys with it"},
 		{Name: "redis-empty-primary", Engine: "redis", Topology: "replication", Suite: "faults", Step: "volume-loss", Checks: by(checks.LostWrite),
 			Summary: "A primary that has lost its volume is back before a failover, and wipes its replica"},
+		{Name: "valkey-start-empty", Engine: "valkey", EngineFile: "examples/engines/valkey.yaml", Step: "start", Checks: by(checks.LostWrite),
+			Summary: "Servers have no data after a stop"},
 		{Name: "postgresql-no-fencing", Engine: "postgresql", Suite: "faults", Step: "network-partition", Checks: by(checks.MultiplePrimaries),
 			Summary: "A primary that cannot renew its lock goes on taking writes"},
 		{Name: "postgresql-config-ignored", Engine: "postgresql", Suite: "day2", Step: "reconfigure", Checks: by(checks.NoEffect),

@@ -127,6 +127,9 @@ func (o *Observer) Stress(_ context.Context, connections int, _ time.Duration) (
 	return observer.Stress{Answered: connections, ServerSaw: connections}, nil
 }
 
+// Reach finds every port open.
+func (o *Observer) Reach(context.Context, []string) (map[string]string, error) { return nil, nil }
+
 // Setting answers with the version of the fake's one definition.
 func (o *Observer) Setting(context.Context, observer.Member, string) (observer.Answer, error) {
 	return observer.Answer{Value: "1.0.0"}, nil

@@ -38,6 +38,7 @@ type Observer interface {
 	Bench(ctx context.Context, writers, count int, limit time.Duration) error
 	Setting(ctx context.Context, member observer.Member, name string) (observer.Answer, error)
 	Query(ctx context.Context, statement string) (observer.Answer, error)
+	Reach(ctx context.Context, addresses []string) (problems map[string]string, err error)
 }
 
 // observerManifest fits the restricted Pod Security level. It prefers the control plane, where

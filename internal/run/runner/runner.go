@@ -133,6 +133,9 @@ func Start(ctx context.Context, config Config) (r *Runner, err error) {
 	if r.engine, r.Topology, err = EngineOf(r.Scenario); err != nil {
 		return nil, err
 	}
+	if commands := r.Topology.Commands; commands != nil {
+		r.Rate = min(r.Rate, commands.Rate)
+	}
 	if err := CheckShape(r.Scenario); err != nil {
 		return nil, err
 	}

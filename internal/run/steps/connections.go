@@ -23,8 +23,11 @@ const (
 
 func connect() runner.Step {
 	return runner.Step{
-		StepInfo: info("connect", "Connect through the Service"), Operation: "Connect", Row: componentRow, Unfit: needsDriver,
+		StepInfo: info("connect", "Connect through the Service"), Operation: "Connect", Row: componentRow,
 		Plan: func(r *runner.Execution, _ scenario.Params) (runner.Action, error) {
+			if r.Topology.Driver == "" {
+				return connectToPorts(r)
+			}
 			return openConnections(r, 1, 0, func(result observer.Stress) history.Event {
 				service := r.DB.Service
 				if result.Answered == 0 {
@@ -39,7 +42,7 @@ func connect() runner.Step {
 func connectionStress() runner.Step {
 	return runner.Step{
 		StepInfo:  info("connection-stress", "Hold many connections open", "connections", "duration"),
-		Operation: "Failover", Row: faultRow("Connection Stress"), Fault: true, Unfit: needsDriver,
+		Operation: "Failover", Row: faultRow("Connection Stress"), Fault: true, Unfit: needsClient,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			count := cmp.Or(params.Connections, r.Topology.Connections)
 			return openConnections(r, count, cmp.Or(params.Duration, stressHold), func(result observer.Stress) history.Event {
@@ -74,7 +77,7 @@ func openConnections(r *runner.Execution, count int, hold time.Duration, judge f
 
 func bench() runner.Step {
 	return runner.Step{
-		StepInfo: info("bench", "Write as fast as the cluster allows", "connections", "duration"), Operation: "Bench", Row: componentRow, Unfit: needsDriver,
+		StepInfo: info("bench", "Write as fast as the cluster allows", "connections", "duration"), Operation: "Bench", Row: componentRow, Unfit: needsClient,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			writers := cmp.Or(params.Connections, benchWriters)
 			var acked int
@@ -102,4 +105,12 @@ func needsDriver(topology engines.Topology, _ scenario.Params) string {
 		return "Shakedown has no driver for this database"
 	}
 	return ""
+}
+
+// needsClient marks the steps that an engine file's commands cannot take.
+func needsClient(topology engines.Topology, params scenario.Params) string {
+	if topology.Commands != nil {
+		return "it needs a driver, and this engine has only commands"
+	}
+	return needsDriver(topology, params)
 }

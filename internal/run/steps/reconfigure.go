@@ -34,7 +34,7 @@ func reconfigure() runner.Step {
 			return given(append(componentRow(r, p), history.Param{Key: parameter.Name, Value: parameter.Value})...)
 		},
 		Unfit: func(topology engines.Topology, params scenario.Params) string {
-			if why := needsDriver(topology, params); why != "" || parameterOf(topology, params).Name != "" {
+			if why := needsClient(topology, params); why != "" || parameterOf(topology, params).Name != "" {
 				return why
 			}
 			return "the engine has no " + cmp.Or(params.Parameter, "dynamic") + " parameter that its members show"

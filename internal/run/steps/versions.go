@@ -58,8 +58,9 @@ func upgradeEngine() runner.Step {
 				return runner.Action{}, skipf("definition %s has no version above %s", from.Name, from.ServiceVersion)
 			}
 			p.Spec.Definition = to
-			witness := "the server"
-			if r.Topology.Driver == "" {
+			witness, commands := "the server", r.Topology.Commands
+			silent := r.Topology.Driver == "" || commands != nil && commands.Version == ""
+			if silent {
 				witness = "the label"
 			}
 			return runner.Action{
@@ -69,7 +70,7 @@ func upgradeEngine() runner.Step {
 					if !pod.Runs(to) {
 						return fmt.Errorf("its labels do not name version %s", to.ServiceVersion)
 					}
-					if r.Topology.Driver == "" {
+					if silent {
 						return nil
 					}
 					return checkVersion(ctx, r, pod, to.ServiceVersion)
