@@ -10,7 +10,7 @@ import (
 	"github.com/shakedown/shakedown/dbclient/driver"
 )
 
-// Access is the way into the servers of one part.
+// Access is the way into the servers of one part, or of one shard.
 type Access struct {
 	User, Password string
 	// TLS is nil for plain connections.
@@ -62,13 +62,25 @@ func (c *Client) endpoint(part, address, name string) driver.Endpoint {
 	return to
 }
 
-func (c *Client) direct(m Member) driver.Endpoint { return c.endpoint(m.Part, m.Address, m.Host) }
+func (c *Client) direct(m Member) driver.Endpoint {
+	if _, own := c.ways[m.Group]; own {
+		return c.endpoint(m.Group, m.Address, m.Host)
+	}
+	return c.endpoint(m.Part, m.Address, m.Host)
+}
+
+// ownWay returns the endpoint of a member whose group has a way of its own.
+func (c *Client) ownWay(address string) (driver.Endpoint, bool) {
+	m, found := c.roster().Find(address)
+	_, own := c.ways[m.Group]
+	return c.direct(m), found && own && m.Group != m.Part
+}
 
 // service is the endpoint that applications use. A pod's certificate need not name the
 // Service in front of it, so one that names any member will do.
 func (c *Client) service() driver.Endpoint {
 	to := c.endpoint(c.target.Entry, c.target.Address, "")
-	to.Sentinel = c.target.Sentinel
+	to.Sentinel, to.Others = c.target.Sentinel, c.ownWay
 	if to.TLS == nil {
 		return to
 	}

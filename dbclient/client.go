@@ -41,7 +41,7 @@ type Target struct {
 	Seed int64
 	// Registers and Transfers add the linearizability and the transfer workload to Run.
 	Registers, Transfers bool
-	// Access holds the way into each part. Entry names the part whose way applies to Address.
+	// Access holds the way into each part, and into any shard that has its own. Entry names the one that applies to Address.
 	Access map[string]Access
 	Entry  string
 	// Database and Table say where the keys go, if not in the driver's default place.

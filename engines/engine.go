@@ -10,6 +10,7 @@ import (
 
 	"github.com/shakedown/shakedown/dbclient/driver"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/safetext"
 )
 
 // Engine is a database.
@@ -115,7 +116,7 @@ func Find(engine, topology string) (Engine, Topology, error) {
 		}
 		names = append(names, e.Name)
 	}
-	return Engine{}, Topology{}, fmt.Errorf("unknown engine %q; choose from: %s", engine, strings.Join(names, ", "))
+	return Engine{}, Topology{}, safetext.Unknown("engine", engine, names)
 }
 
 func (e Engine) topology(name string) (Topology, error) {
@@ -126,5 +127,5 @@ func (e Engine) topology(name string) (Topology, error) {
 		}
 		names = append(names, t.Name)
 	}
-	return Topology{}, fmt.Errorf("%s has no topology %q; choose from: %s", e.Name, name, strings.Join(names, ", "))
+	return Topology{}, fmt.Errorf("%s has no topology %q; choose from: %s%s", e.Name, name, strings.Join(names, ", "), safetext.Suggestion(name, names))
 }

@@ -30,6 +30,19 @@ type Endpoint struct {
 	// Database and Table are empty for the driver's defaults.
 	Database, Table string
 	Sentinel        Sentinel
+	// Others, if set, knows the servers that have other credentials than this one. At uses it.
+	Others func(address string) (Endpoint, bool)
+}
+
+// At returns the endpoint of another server of the same cluster, such as one that a redirection names.
+func (e Endpoint) At(address string) Endpoint {
+	if e.Others != nil {
+		if other, ok := e.Others(address); ok {
+			return other
+		}
+	}
+	e.Address = address
+	return e
 }
 
 // Sentinel is set if the server is a Redis sentinel, which only says where the primary is.

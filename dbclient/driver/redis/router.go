@@ -56,8 +56,7 @@ func askAny(ctx context.Context, seed driver.Endpoint, members driver.Members) (
 	for asked, failed := 0, 0; failed < len(addresses); {
 		var next <-chan time.Time
 		if asked < len(addresses) {
-			to := seed
-			to.Address = addresses[asked]
+			to := seed.At(addresses[asked])
 			asked++
 			go func() {
 				view, err := askForNodes(ctx, to)
@@ -162,9 +161,7 @@ func (r *router) connect(ctx context.Context, address string) (*conn, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, driver.DialTimeout)
 	defer cancel()
-	to := r.seed
-	to.Address = address
-	c, err := dial(ctx, to)
+	c, err := dial(ctx, r.seed.At(address))
 	if err == nil {
 		r.conns[address] = c
 	}

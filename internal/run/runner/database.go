@@ -30,6 +30,8 @@ type Instance struct {
 	// Service is where the observer writes, once it does, and Members are those that it knows.
 	Service string
 	Members []observer.Member
+	// ways names the parts and shards whose credentials the observer has.
+	ways []string
 	// Beside holds other clusters that the step under way needs, and that go when it ends.
 	Beside []*Instance
 	// issued is how many writes had been started at the latest read-back. partlyCompared is set if

@@ -2,7 +2,9 @@ package runner
 
 import (
 	"context"
+	"maps"
 	"net"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -15,12 +17,20 @@ func (r *Runner) tellMembers(ctx context.Context) error {
 	if slices.Equal(members, r.db.Members) {
 		return nil
 	}
-	if service := r.entry(members); service != r.db.Service {
-		access, ready := r.db.access()
+	service := r.entry(members)
+	access, ready := r.db.access()
+	// A new shard may bring a password or certificates of its own.
+	newWay := slices.ContainsFunc(slices.Collect(maps.Keys(access)), func(name string) bool { return !slices.Contains(r.db.ways, name) })
+	if service != r.db.Service || newWay {
 		if !ready {
 			return nil
 		}
 		entry := r.Topology.Service
+		for group := range access {
+			if r.db.Headless(group) == service {
+				entry.Component = group
+			}
+		}
 		err := r.Observer.Watch(ctx, observer.Target{
 			Driver: r.Topology.Driver, Keys: r.db.Keys, Rate: r.Rate, Seed: r.Seed, Access: access, Entry: entry.Component,
 			Address:   net.JoinHostPort(service, strconv.Itoa(entry.Port)),
@@ -29,7 +39,7 @@ func (r *Runner) tellMembers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.db.Service = service
+		r.db.Service, r.db.ways = service, slices.Collect(maps.Keys(access))
 	}
 	if r.Topology.Commands != nil {
 		if err := r.allowExec(ctx, members); err != nil {
@@ -66,8 +76,9 @@ func (r *Runner) entry(members []observer.Member) string {
 	return db.Headless(members[0].Group)
 }
 
-// access collects the way into each part that has members, from the cluster's Secrets. It is
-// ready only once each has a pod, and so its Services: no resolver then caches their absence.
+// access collects the way into each part that has members, from the cluster's Secrets, and into each
+// shard that has another way than its part. It is ready only once each part has a pod, and so its
+// Services: no resolver then caches their absence.
 func (d *Database) access() (access map[string]observer.Access, ready bool) {
 	access = map[string]observer.Access{}
 	for _, p := range d.Shape {
@@ -76,22 +87,32 @@ func (d *Database) access() (access map[string]observer.Access, ready bool) {
 			access[p.Name] = access[d.Part("").Name]
 			continue
 		}
+		for i, pod := range pods {
+			way, ok := d.wayInto(p, pod.Group)
+			if !ok {
+				return nil, false
+			}
+			if i == 0 {
+				access[p.Name] = way
+			} else if !reflect.DeepEqual(way, access[p.Name]) {
+				access[pod.Group], access[pods[0].Group] = way, access[p.Name]
+			}
+		}
 		if len(pods) == 0 {
 			return nil, false
 		}
-		var way observer.Access
-		hasAccount, hasCertificates := true, true
-		if p.Account != "" {
-			way.User, way.Password, hasAccount = d.Watch.Account(pods[0].Group, p.Account)
-		}
-		if p.Spec.TLS {
-			way.TLS = &observer.TLS{}
-			way.TLS.CA, way.TLS.Cert, way.TLS.Key, hasCertificates = d.Watch.Certificates(pods[0].Group, *p.Spec.Definition.TLS)
-		}
-		if !hasAccount || !hasCertificates {
-			return nil, false
-		}
-		access[p.Name] = way
 	}
 	return access, true
+}
+
+func (d *Database) wayInto(p Part, group string) (way observer.Access, ok bool) {
+	hasAccount, hasCertificates := true, true
+	if p.Account != "" {
+		way.User, way.Password, hasAccount = d.Watch.Account(group, p.Account)
+	}
+	if p.Spec.TLS {
+		way.TLS = &observer.TLS{}
+		way.TLS.CA, way.TLS.Cert, way.TLS.Key, hasCertificates = d.Watch.Certificates(group, *p.Spec.Definition.TLS)
+	}
+	return way, hasAccount && hasCertificates
 }
