@@ -72,7 +72,7 @@ func (c *Client) Run(ctx context.Context, in Container, command ...string) (outp
 	case err == nil || exited:
 		return strings.TrimSpace(string(stdout) + string(stderr)), exit.Code, nil
 	case noProgram.MatchString(err.Error()):
-		return err.Error(), notFound, nil
+		return command[0] + ": not found", notFound, nil
 	}
 	return "", 0, fmt.Errorf("run %s in pod %s: %w", command[0], in.Pod, err)
 }

@@ -95,10 +95,13 @@ func refusal(r *runner.Execution, what, message string, expect scenario.Expect) 
 // rejection parts the answer of an API server that has rejected a user's object from other errors.
 func rejection(err error) (message string, other error) {
 	if operator.Refused(err) || errors.As(err, new(operator.Denial)) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "denied") {
-		return err.Error(), nil
+		return patchedObject.ReplaceAllString(err.Error(), ""), nil
 	}
 	return "", err
 }
+
+// patchedObject matches the copy of a whole object that comes before the reason why a patch is invalid.
+var patchedObject = regexp.MustCompile(`^.*Invalid value: "\{.*\}\\?n?": `)
 
 // named fills the cluster's name into a user's JSON.
 func named(r *runner.Execution, text []byte) []byte {
