@@ -112,8 +112,7 @@ spec:
 
 {{/*
 Parameters, in the chart's file of that name. Takes a dict: root, file, format, the static
-parameters, the stems of the definitions, and the command that applies a parameter $1 as $2. With
-applyStatic, that command also runs for a static parameter, before the restart.
+parameters, the stems of the definitions, and the command that applies a parameter $1 as $2.
 */}}
 {{- define "parameters" }}
 {{- $stem := print .root.Chart.Name "-config" }}
@@ -125,7 +124,6 @@ data:
 spec:
   fileName: {{ .file }}
   staticParameters: {{ toJson .static }}
-  reloadStaticParamsBeforeRestart: {{ .applyStatic | default false }}
   reloadAction:
     shellTrigger:
       sync: true
