@@ -43,6 +43,9 @@ func (j *Judge) judgeTogether(verdicts []Verdict) {
 			continue
 		}
 		v.Status, v.Reason, v.Fixed = Skipped, together+", which did not pass", false
-		joint.Reason += "; it followed " + v.Name + " before that had settled"
+		if i == 0 || !j.rows[i-1].unsettled {
+			names := describeEach(verdicts[i:last], func(v Verdict) string { return v.Name })
+			joint.Reason += "; it was judged together with " + list(names)
+		}
 	}
 }

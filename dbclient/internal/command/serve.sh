@@ -1,7 +1,8 @@
 # Runs a user's commands, one at a time, in a database's container: sh -c THIS sh MARK WRITE READ ROLE VERSION
 # A request is the command's name, then one line for each variable. The line "stop" ends the command.
 # A reply is the command's output, then MARK and its exit status, then its errors, then MARK.
-exec 2>/dev/null
+# containerd closes the input as soon as either output is closed, so the real standard error stays open.
+exec 4>&2 2>/dev/null
 sd_mark=$1 sd_write=$2 sd_read=$3 sd_role=$4 sd_version=$5
 set --
 
@@ -31,7 +32,7 @@ while read -r sd_request; do
     trap : TERM
     sd_errors=$(exec 2>&1 >&3 3>&-; trap 'exit 143' TERM; set -e; eval "$sd_command")
     sd_reply $? "$sd_errors"
-  } 3>&1 </dev/null &
+  } 3>&1 4>&- </dev/null &
 done
 sd_stop
 wait

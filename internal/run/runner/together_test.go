@@ -25,7 +25,7 @@ func TestStepsThatDoNotSettleAreJudgedTogether(t *testing.T) {
 		{grow + "scale-in: {to: 1}", nil, []string{passed, passed, passed, passed}},
 		{grow + "stop", nil, []string{passed, passed, passed, passed}},
 		{"stop: {settle: false}, start", nil, []string{passed, passed, passed, passed}},
-		{grow + "connect", behaviours{"Scale": {fake.LoseData}}, []string{passed, together + "connect", "FAILED connect: lost-write.* followed scale-out", "SKIPPED"}},
+		{grow + "connect", behaviours{"Scale": {fake.LoseData}}, []string{passed, together + "connect", "FAILED connect: lost-write.* together with scale-out", "SKIPPED"}},
 		{grow + "connect", behaviours{"Scale": {fake.RestartPods}}, []string{passed, together, "FAILED connect: unexpected-restart", "SKIPPED"}},
 		{"switchover: {settle: false}, connect", behaviours{"Switchover": {fake.Lie}}, []string{passed, together, "FAILED connect: no-effect: .*switchover: the primary is", "SKIPPED"}},
 		// A step that cannot join leaves the earlier one to be judged by itself.

@@ -73,12 +73,17 @@ func holding(r *runner.Execution, fault held, params scenario.Params, mayRestart
 			if params.Duration == 0 && len(outlook.Deposed) > 0 {
 				most += r.Budgets.Election + r.Budgets.Label
 			}
-			if r.Lasts() {
-				later = time.Duration(max(1, params.Over)) * r.Budgets.Step
-			}
 			acted.What = fault.what
 			r.Record(history.Event{Acted: &acted})
-			if ends, err = fault.begin(ctx, most+later+healSlack); err != nil {
+			life := ctx
+			if r.Lasts() {
+				// The step's context ends with its row, and only an interrupt during this call may end the fault.
+				var interrupt context.CancelFunc
+				life, interrupt = context.WithCancel(context.WithoutCancel(ctx))
+				defer context.AfterFunc(ctx, interrupt)()
+				later = time.Duration(max(1, params.Over)) * r.Budgets.Step
+			}
+			if ends, err = fault.begin(life, most+later+healSlack); err != nil {
 				return acted, err
 			}
 			if began = time.Now(); !r.AtOnce() {
