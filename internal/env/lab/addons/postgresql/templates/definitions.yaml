@@ -7,8 +7,8 @@
 ---
 {{- /* Patroni hands a parameter on to every member. */}}
 {{- $apply := `curl -fsS -X PATCH -d "{\"postgresql\": {\"parameters\": {\"$1\": \"$2\"}}}" 127.0.0.1:8008/config` }}
-{{- /* Patroni takes this one only from its own store. As in the official addon, it then restarts the server in place. */}}
-{{- $restart := `[ "$1" = max_connections ] || exit 0; for _ in $(seq 20); do curl -fsS -d '{"restart_pending": true}' 127.0.0.1:8008/restart && exit; sleep 1; done; exit 1` }}
+{{- /* Patroni takes this one only from its own store. As in the official addon, it then restarts the server in place, unless that has restarted anyway. */}}
+{{- $restart := `[ "$1" = max_connections ] || exit 0; for _ in $(seq 12); do curl -fsS -d '{"restart_pending": true}' 127.0.0.1:8008/restart && exit; sleep 1; done` }}
 {{- include "parameters" (dict "root" . "file" "postgresql.conf" "format" "properties" "static" (list "shared_buffers") "stems" (list "postgresql") "apply" (print $apply " || exit; " $restart)) }}
 ---
 {{- include "kept" (list . "postgresql" "apps.kubeblocks.io/v1" "ComponentDefinition") }}
