@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shakedown/shakedown/internal/env/cache"
+	"github.com/shakedown/shakedown/internal/env/apt"
 	"github.com/shakedown/shakedown/internal/env/gotool"
 )
 
@@ -39,7 +39,7 @@ func debianTree(name, holds string, packages ...string) part {
 		summary = "mmdebstrap and debian-archive-keyring, on this machine itself, with apt-get\n" + summary
 	}
 	return newPart(name, summary, append([]string{debianRelease}, packages...), nil, func(ctx context.Context, dir string, _ []string) error {
-		if err := installBootstrap(ctx); err != nil {
+		if err := apt.Ensure(ctx, canBootstrap, "mmdebstrap", "debian-archive-keyring"); err != nil {
 			return err
 		}
 		args := []string{"--variant=minbase", "--include=" + strings.Join(packages, ","), debianRelease, dir}
@@ -55,24 +55,6 @@ func canBootstrap() bool {
 	_, missing := exec.LookPath("mmdebstrap")
 	_, untrusted := os.Stat(debianKeyring)
 	return missing == nil && untrusted == nil
-}
-
-func installBootstrap(ctx context.Context) error {
-	path, err := cache.Dir("apt.lock")
-	if err != nil {
-		return err
-	}
-	unlock, err := cache.Lock(ctx, path)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if canBootstrap() {
-		return nil
-	}
-	// Any unreachable source fails the update; the install says whether that mattered.
-	_ = run(ctx, "/", "apt-get", "update")
-	return run(ctx, "/", "apt-get", "install", "--yes", "--no-install-recommends", "mmdebstrap", "debian-archive-keyring")
 }
 
 // baseSystem serves both as the private Docker daemon's system and as the base of the nodes.
