@@ -133,9 +133,7 @@ func open(ctx context.Context, job launch.Job) *SpecCluster {
 		_, err := run.Close(ctx)
 		return err
 	}, ginkgo.NodeTimeout(cleanUpLimit))
-	if err := openRun(ctx, run); err != nil {
-		fail("%v", safetext.Redact(err.Error()))
-	}
+	mustOpen(ctx, run)
 	config, release, err := run.Configure(ctx, 0, nil)
 	check(err)
 	ginkgo.DeferCleanup(func() { check(release()) })

@@ -106,9 +106,7 @@ func (s *session) declareReports() {
 		plan, err := s.options().Plan(ctx, stack.Needs{})
 		gomega.Expect(err).NotTo(gomega.HaveOccurred())
 		base = &launch.Run{Settings: runner.Settings{Seed: s.seed}, Plan: plan, Dir: s.Out, Progress: os.Stderr}
-		if err := openRun(ctx, base); err != nil {
-			fail("%v", safetext.Redact(err.Error()))
-		}
+		mustOpen(ctx, base)
 	})
 	ginkgo.ReportAfterSuite("Shakedown's reports", func(ctx ginkgo.SpecContext, specs ginkgo.Report) {
 		if base == nil {
@@ -132,11 +130,14 @@ func (s *session) declareReports() {
 	})
 }
 
-// openRun opens a run that outlives a node's context. Only the opening itself can be interrupted.
-func openRun(ctx context.Context, run *launch.Run) error {
+// mustOpen opens a run that outlives a node's context. Only the opening itself can be interrupted.
+func mustOpen(ctx context.Context, run *launch.Run) {
+	ginkgo.GinkgoHelper()
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, cancel)()
-	return run.Open(life)
+	if err := run.Open(life); err != nil {
+		fail("%v", safetext.Redact(err.Error()))
+	}
 }
 
 func (s *session) options() stack.Options {

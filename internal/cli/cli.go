@@ -19,6 +19,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/cli/dbcli"
 	"github.com/shakedown/shakedown/internal/cli/reportcli"
+	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/internal/run/progress"
 	"github.com/shakedown/shakedown/internal/safetext"
@@ -37,40 +38,22 @@ const refusedOperation = "Run"
 // version is set by the linker in a build from a checkout.
 var version string
 
-// exit is an error with its exit status. Any other error means bad usage or input.
-type exit struct {
-	status int
-	// cause is nil if the report has already said it all.
-	cause error
-}
-
-func (e exit) ExitCode() int { return e.status }
-
-func (e exit) Error() string {
-	if e.cause == nil {
-		return ""
-	}
-	return e.cause.Error()
-}
-
 // broken marks an error as the harness's or its cluster's.
 func broken(err error) error {
 	if err == nil {
 		return nil
 	}
-	return exit{exitBroken, err}
+	return reportcli.Exit{Status: exitBroken, Cause: err}
 }
 
 // Main runs a command line and returns the exit status.
 func Main(args []string, stdout, stderr io.Writer) (status int) {
-	defer func() {
-		// Go's own status for a panic is that of bad usage.
-		if value := recover(); value != nil {
-			_, _ = fmt.Fprintf(stderr, "shakedown: panic: %s\n%s", safetext.Redact(fmt.Sprint(value)), debug.Stack())
-			_ = reportcli.Refusal(refusedOperation, "Shakedown panicked; its stack is on stderr").Matrix(stdout, false)
-			status = exitBroken
-		}
-	}()
+	// Go's own status for a panic is that of bad usage.
+	defer panics.Catch(func(cause error) {
+		_, _ = fmt.Fprint(stderr, "shakedown: ", safetext.Redact(cause.Error()))
+		_ = reportcli.Refusal(refusedOperation, "Shakedown panicked; its stack is on stderr").Matrix(stdout, false)
+		status = exitBroken
+	})
 	// client-go logs what it retries; errors that matter reach us as values.
 	klog.SetLogger(logr.Discard())
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)

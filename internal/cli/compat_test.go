@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/shakedown/shakedown/checks"
+	"github.com/shakedown/shakedown/internal/cli/reportcli"
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/reports"
 	"github.com/shakedown/shakedown/test/fakeapi"
@@ -63,7 +64,7 @@ func TestCompatTakesAWorkflowsFlags(t *testing.T) {
 func TestCompatOnlyExpectsAnExistingClustersVersion(t *testing.T) {
 	isolate(t)
 	r := runCompat(t, checks.Failed, nil, "--type", "15", "--version", "1.0.1", "--cloud-provider", "eks", "--kubeconfig", fakeapi.Start(t, "").Kubeconfig)
-	if !errors.Is(r.err, exit{status: exitFailed}) || r.run.Plan.Version != "" || r.oneLine != "" {
+	if !errors.Is(r.err, reportcli.Exit{Status: exitFailed}) || r.run.Plan.Version != "" || r.oneLine != "" {
 		t.Fatalf("got %+v", r)
 	}
 	contains(t, r.stderr, "1.0.1 was asked for, and the cluster has 1.0.2")
@@ -85,7 +86,7 @@ func TestCompatUpgradesFromAPreviousVersion(t *testing.T) {
 func TestCompatWritesItsFileWhenItBreaks(t *testing.T) {
 	isolate(t)
 	r := runCompat(t, "", errors.New("disk full"), "--type", "15", "--generate-output", "true")
-	if coded, _ := errors.AsType[exit](r.err); coded.status != exitBroken {
+	if coded, _ := errors.AsType[reportcli.Exit](r.err); coded.Status != exitBroken {
 		t.Errorf("got %#v", r.err)
 	}
 	equal(t, r.oneLine, "[FAILED]|[Run]|[-]|[Description=disk#full]##[END]\n")

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shakedown/shakedown/internal/cli/reportcli"
 	"github.com/shakedown/shakedown/internal/env/stack"
 )
 
@@ -28,7 +29,7 @@ func doctorCommand() *cobra.Command {
 			for _, finding := range plan.Diagnose(cmd.Context(), chosen) {
 				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%-8s %s\n", finding.Level, finding.Text)
 				if finding.Level == stack.Missing {
-					verdict = exit{status: exitBroken}
+					verdict = reportcli.Exit{Status: exitBroken}
 				}
 			}
 			return verdict

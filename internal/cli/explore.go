@@ -30,7 +30,6 @@ type exploreOptions struct {
 	runFlags *pflag.FlagSet
 	length   time.Duration
 	names    []string
-	dryRun   bool
 }
 
 func exploreCommand() *cobra.Command {
@@ -47,7 +46,7 @@ func exploreCommand() *cobra.Command {
 	flags.StringSliceVar(&o.names, "steps", nil, "choose only from these steps, and those that they need")
 	flags.IntVar(&o.Length, "length", 20, "the number of steps in a schedule")
 	flags.IntVar(&o.Schedules, "schedules", 0, "stop after this many schedules of each topology")
-	flags.BoolVar(&o.dryRun, "dry-run", false, "write the first --schedules, print their files, and run nothing")
+	flags.BoolVar(&o.dry, "dry-run", false, "write the first --schedules, print their files, and run nothing")
 	o.runFlags = o.only(cmd, "suite", "scenario", "matrix", "share", "fail-fast", "previous-version", "allow-upgrade", "rerun-failed")
 	return cmd
 }
@@ -90,7 +89,7 @@ func (o *exploreOptions) explore(cmd *cobra.Command) error {
 		return err
 	}
 	o.warn(cmd.ErrOrStderr())
-	if o.dryRun {
+	if o.dry {
 		return o.rehearse(cmd)
 	}
 	if o.Store != "" {

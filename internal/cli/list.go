@@ -182,12 +182,6 @@ func suiteEntries() (entries []entry, _ error) {
 	return entries, nil
 }
 
-// listSuites returns a row for all that --suite takes, with the name first.
-func listSuites() ([][]string, error) {
-	entries, err := suiteEntries()
-	return rowsOf(entries), err
-}
-
 type stepEntry struct {
 	Name    string   `json:"name"`
 	Summary string   `json:"summary"`

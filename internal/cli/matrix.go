@@ -158,9 +158,9 @@ func (s *selection) variantName(clusterFile string, shape scenario.Shape, tls bo
 
 // suiteSelectors lists all that --suite takes.
 func suiteSelectors() ([]string, error) {
-	rows, err := listSuites()
+	entries, err := suiteEntries()
 	var names []string
-	for _, row := range rows {
+	for _, row := range rowsOf(entries) {
 		names = append(names, row[0])
 	}
 	return names, err

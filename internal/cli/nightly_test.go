@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 	"sigs.k8s.io/yaml"
 
+	"github.com/shakedown/shakedown/internal/cli/reportcli"
 	"github.com/shakedown/shakedown/internal/cronjob"
 	"github.com/shakedown/shakedown/reports"
 	"github.com/shakedown/shakedown/test/fakeapi"
@@ -116,8 +117,8 @@ func (r *rehearsal) expect(ctx context.Context, parts func(), want int, texts ..
 	go func() { done <- collector.collect(ctx, r.listener) }()
 	parts()
 	err, status := <-done, 0
-	if coded := interface{ ExitCode() int }(nil); errors.As(err, &coded) {
-		status = coded.ExitCode()
+	if exit, ok := errors.AsType[reportcli.Exit](err); ok {
+		status = exit.Status
 	}
 	if status != want || (err == nil) != (want == 0) || len(r.uploads) != 1 {
 		r.Fatalf("status %d (%v) and %d uploads, want %d and one:\n%s", status, err, len(r.uploads), want, &printed)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/shakedown/shakedown/engines"
+	"github.com/shakedown/shakedown/internal/cli/reportcli"
 	"github.com/shakedown/shakedown/internal/env/lab"
 	"github.com/shakedown/shakedown/internal/env/stack"
 	"github.com/shakedown/shakedown/internal/run/launch"
@@ -304,7 +305,7 @@ func conclude(cmd *cobra.Command, report *reports.Report) error {
 		return broken(err)
 	}
 	if status := report.ExitCode(); status != 0 {
-		return exit{status: status}
+		return reportcli.Exit{Status: status}
 	}
 	return nil
 }

@@ -19,23 +19,27 @@ const (
 	statusBroken = 3
 )
 
-// Commands returns compare, merge, trend, summary and upload. An error from one of them has
-// the method ExitCode() int, unless it is about bad usage or input.
+// Commands returns compare, merge, trend, summary and upload.
 func Commands() []*cobra.Command {
-	commands := []*cobra.Command{compareCommand(), mergeCommand(), trendCommand(), summaryCommand(), uploadCommand()}
-	for _, command := range commands {
-		command.SilenceUsage = true
+	return []*cobra.Command{compareCommand(), mergeCommand(), trendCommand(), summaryCommand(), uploadCommand()}
+}
+
+// Exit is an error with its exit status. Any other error of a command means bad usage or input.
+type Exit struct {
+	Status int
+	// Cause is nil if the report has already said it all.
+	Cause error
+}
+
+// ExitCode returns the status.
+func (e Exit) ExitCode() int { return e.Status }
+
+func (e Exit) Error() string {
+	if e.Cause == nil {
+		return ""
 	}
-	return commands
+	return e.Cause.Error()
 }
-
-type exitError struct {
-	error
-	status int
-}
-
-func (e exitError) ExitCode() int { return e.status }
-func (e exitError) Unwrap() error { return e.error }
 
 // load reads a run's report. A run that was killed before it wrote one is judged now.
 func load(path string) (*reports.Report, error) {

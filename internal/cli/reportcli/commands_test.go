@@ -27,6 +27,7 @@ func expect(t *testing.T, args []string, status int, texts ...string) string {
 	t.Helper()
 	var out strings.Builder
 	root := &cobra.Command{}
+	root.SilenceUsage = true
 	root.AddCommand(Commands()...)
 	root.SetArgs(args)
 	root.SetOut(&out)
@@ -34,8 +35,8 @@ func expect(t *testing.T, args []string, status int, texts ...string) string {
 	got := 0
 	if err := root.ExecuteContext(t.Context()); err != nil {
 		got = 2
-		if exit, ok := errors.AsType[exitError](err); ok {
-			got = exit.ExitCode()
+		if exit, ok := errors.AsType[Exit](err); ok {
+			got = exit.Status
 		}
 	}
 	if got != status {

@@ -84,10 +84,10 @@ func compareCommand() *cobra.Command {
 			}
 			c.compare(before, after)
 			if _, err := io.WriteString(command.OutOrStdout(), render(&c)); err != nil {
-				return exitError{err, statusBroken}
+				return Exit{statusBroken, err}
 			}
 			if c.regressions() > 0 {
-				return exitError{errors.New(c.verdict()), statusFailed}
+				return Exit{statusFailed, errors.New(c.verdict())}
 			}
 			return nil
 		},

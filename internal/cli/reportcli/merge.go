@@ -29,13 +29,13 @@ func mergeCommand() *cobra.Command {
 			report, err := merge(args[0], args[1:])
 			if err != nil {
 				unprinted := Refusal("Merge", err.Error()).Matrix(command.OutOrStdout(), false)
-				return exitError{errors.Join(err, unprinted), statusBroken}
+				return Exit{statusBroken, errors.Join(err, unprinted)}
 			}
 			if err := report.Matrix(command.OutOrStdout(), false); err != nil {
-				return exitError{err, statusBroken}
+				return Exit{statusBroken, err}
 			}
 			if status := report.ExitCode(); status != 0 {
-				return exitError{errors.New(count(report).String()), status}
+				return Exit{status, errors.New(count(report).String())}
 			}
 			return nil
 		},

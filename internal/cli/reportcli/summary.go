@@ -40,7 +40,7 @@ func summaryCommand() *cobra.Command {
 				err = errors.Join(err, appendFile(path, summary(report)))
 			}
 			if err != nil {
-				return exitError{err, statusBroken}
+				return Exit{statusBroken, err}
 			}
 			return nil
 		},

@@ -50,7 +50,7 @@ func trendCommand() *cobra.Command {
 			}
 			file, err := t.write(args[0])
 			if err != nil {
-				return exitError{err, statusBroken}
+				return Exit{statusBroken, err}
 			}
 			for _, s := range t.Flaky() {
 				fmt.Fprintf(command.OutOrStdout(), "Flaky: %s failed in %d of %d runs\n", safetext.Line(s.Run+" "+s.Step), s.Failures, s.Decided)
@@ -301,12 +301,8 @@ func (s *series) spark(of func(point) float64) spark {
 }
 
 func (t *trend) write(folder string) (string, error) {
-	tmpl, err := template.New(trendName).Parse(trendTemplate)
-	if err != nil {
-		return "", err
-	}
 	var page bytes.Buffer
-	if err := tmpl.Execute(&page, t); err != nil {
+	if err := template.Must(template.New(trendName).Parse(trendTemplate)).Execute(&page, t); err != nil {
 		return "", err
 	}
 	file := filepath.Join(folder, trendName)

@@ -59,7 +59,7 @@ func uploadCommand() *cobra.Command {
 				return t.write(folder)
 			}}
 			if err := publisher.Send(command.Context(), o); err != nil {
-				return exitError{err, statusBroken}
+				return Exit{statusBroken, err}
 			}
 			return nil
 		},

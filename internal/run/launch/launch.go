@@ -12,7 +12,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +23,7 @@ import (
 	"github.com/shakedown/shakedown/internal/env/lab"
 	"github.com/shakedown/shakedown/internal/env/stack"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/panics"
 	"github.com/shakedown/shakedown/internal/run/progress"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/steps"
@@ -126,12 +126,8 @@ func (r *Run) runJob(ctx context.Context, job int, upgrades runner.Upgrades) (er
 	if err != nil {
 		return err
 	}
-	defer func() {
-		if value := recover(); value != nil {
-			err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
-		}
-		err = errors.Join(err, release())
-	}()
+	defer func() { err = errors.Join(err, release()) }()
+	defer panics.Catch(func(cause error) { err = cause })
 	if r.take != nil {
 		return r.take(ctx, config)
 	}
@@ -140,7 +136,8 @@ func (r *Run) runJob(ctx context.Context, job int, upgrades runner.Upgrades) (er
 
 // Open starts the run's folder and opens the stack. Close must follow, even if it fails.
 func (r *Run) Open(ctx context.Context) (err error) {
-	outliveReader()
+	// If whoever reads the output goes away, as "head" does, the run still cleans up and saves its reports.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	r.manifest = reports.Manifest{Seed: r.Seed, Source: r.Plan.Source, PreviousVersion: r.Plan.PreviousVersion, Harness: r.Version, Started: time.Now().UTC()}
 	r.log = progress.New(r.Progress, r.manifest.Started, "")
 	if r.Defect != nil {
@@ -189,13 +186,6 @@ func (r *Run) list(job Job) error {
 	return scenario.Save(filepath.Join(r.Dir, share.Dir, scenario.FileName), s)
 }
 
-// job returns a job with the name of its folder, and whether the run has others.
-func (r *Run) job(i int) (name string, job Job, others bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.manifest.Shares[i].Dir, r.Jobs[i], len(r.Jobs) > 1
-}
-
 // Add runs one more job in an open run, and returns its folder. It may be called concurrently.
 // An error means that the harness broke, and is in the report too.
 func (r *Run) Add(ctx context.Context, job Job) (dir string, err error) {
@@ -227,7 +217,9 @@ func folderName(taken map[string]int, words ...string) string {
 
 // Configure makes a job's namespace, and returns all that its runner needs.
 func (r *Run) Configure(ctx context.Context, job int, upgrades runner.Upgrades) (config runner.Config, release func() error, err error) {
-	name, asked, others := r.job(job)
+	r.mu.Lock()
+	name, asked, others := r.manifest.Shares[job].Dir, r.Jobs[job], len(r.Jobs) > 1
+	r.mu.Unlock()
 	label := ""
 	if (r.Parallel > 1 || upgrades != nil) && others {
 		label = name
@@ -306,7 +298,3 @@ func (r *Run) Close(ctx context.Context) (*reports.Report, error) {
 	r.log.Printf("the reports are in %s", r.Dir)
 	return report, nil
 }
-
-// outliveReader keeps the process alive if whoever reads its output goes away, as "head" does.
-// Writes then fail, and the run still cleans up and saves its reports.
-func outliveReader() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
