@@ -98,10 +98,7 @@ func knownList(to *[]history.Known, c Catalog) yamlfile.Value {
 func nameList(to *[]string, noun string, names []string, d *doubts) yamlfile.Value {
 	return yamlfile.Value{
 		Read: func(n *yaml.Node, _ string) error {
-			items := []*yaml.Node{n}
-			if n.Kind == yaml.SequenceNode {
-				items = n.Content
-			}
+			items := yamlfile.ItemsOf(n)
 			for _, item := range items {
 				var name string
 				if err := yamlfile.Choice(&name, yamlfile.Fixed(names...)).Read(item, noun); err == nil {

@@ -37,34 +37,23 @@ type systemAccount struct {
 	Disabled bool   `json:"disabled"`
 }
 
-// setup is what a ComponentDefinition has the operator do once for each new Component.
-type setup struct {
-	Spec struct {
-		SystemAccounts   []systemAccount `json:"systemAccounts"`
-		LifecycleActions struct {
-			PostProvision    *struct{} `json:"postProvision"`
-			AccountProvision *struct{} `json:"accountProvision"`
-		} `json:"lifecycleActions"`
-	} `json:"spec"`
-}
-
 // pending names the actions that a Component has yet to complete. The operator may run them
 // after it has reported the cluster as Running.
-func (s setup) pending(c componentObject) []string {
+func (d definitionObject) pending(c componentObject) []string {
 	if c.Spec.Replicas == 0 || c.Spec.Stop {
 		return nil
 	}
 	var actions []string
-	if _, done := c.Metadata.Annotations[postProvisionDone]; s.Spec.LifecycleActions.PostProvision != nil && !done {
+	if _, done := c.Metadata.Annotations[postProvisionDone]; d.Spec.LifecycleActions[postProvision] != nil && !done {
 		actions = append(actions, postProvision)
 	}
 	_, compact := c.Metadata.Annotations[compactMode]
-	wanted := slices.ContainsFunc(s.Spec.SystemAccounts, func(account systemAccount) bool {
+	wanted := slices.ContainsFunc(d.Spec.SystemAccounts, func(account systemAccount) bool {
 		return !slices.Contains(c.Spec.SystemAccounts, systemAccount{Name: account.Name, Disabled: true})
 	})
 	// The condition appears with the first attempt. If that fails, it is False and speaks for itself.
 	tried := slices.ContainsFunc(c.Status.Conditions, func(c metav1.Condition) bool { return c.Type == accountsCondition })
-	if s.Spec.LifecycleActions.AccountProvision != nil && wanted && !compact && !tried {
+	if d.Spec.LifecycleActions[accountProvision] != nil && wanted && !compact && !tried {
 		actions = append(actions, accountProvision)
 	}
 	return actions
@@ -73,40 +62,40 @@ func (s setup) pending(c componentObject) []string {
 // component returns a handler of Components, which adds their pending actions to their states.
 // An informer calls it from one goroutine.
 func (w *Watch) component(ctx context.Context) func(*unstructured.Unstructured, bool) {
-	setups := map[string]setup{}
+	definitions := map[string]definitionObject{}
 	return func(item *unstructured.Unstructured, gone bool) {
 		state := objectState(item)
 		if c, err := decode[componentObject](item); err == nil {
 			w.asked.learn(c)
 			// Before 1.0, jobs did this work, and left other marks.
 			if name := c.Spec.Definition; name != "" && !w.cluster.Line.legacy() && !gone {
-				if _, known := setups[name]; !known {
+				if _, known := definitions[name]; !known {
 					// A definition that cannot be read now is asked for again at the next change.
-					maps.Copy(setups, w.cluster.setupOf(ctx, name))
+					maps.Copy(definitions, w.cluster.readDefinition(ctx, name))
 				}
-				state.Pending = setups[name].pending(c)
+				state.Pending = definitions[name].pending(c)
 			}
 		}
 		w.recordObject(state, gone)
 	}
 }
 
-// setupOf returns a definition's setup under its name, or nothing if it cannot be read.
-func (c Cluster) setupOf(ctx context.Context, definition string) map[string]setup {
+// readDefinition returns a definition under its name, or nothing if it cannot be read.
+func (c Cluster) readDefinition(ctx context.Context, name string) map[string]definitionObject {
 	ctx, cancel := context.WithTimeout(ctx, setupLimit)
 	defer cancel()
 	// A run has the permission to list definitions, and not to get them.
-	found, err := c.Client.Dynamic.Resource(componentDefinitions).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + definition})
+	found, err := c.Client.Dynamic.Resource(componentDefinitions).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	if err != nil {
 		return nil
 	}
-	setups := map[string]setup{}
+	definitions := map[string]definitionObject{}
 	for _, item := range found.Items {
-		if s, err := decode[setup](&item); err == nil {
-			setups[item.GetName()] = s
+		if d, err := decode[definitionObject](&item); err == nil {
+			definitions[item.GetName()] = d
 		}
 	}
-	return setups
+	return definitions
 }
 
 // actionFailures quotes each action whose latest run in a pod has failed since a time.

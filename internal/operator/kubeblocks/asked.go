@@ -26,10 +26,7 @@ type componentObject struct {
 		Stop           bool                        `json:"stop"`
 		SystemAccounts []systemAccount             `json:"systemAccounts"`
 		Resources      corev1.ResourceRequirements `json:"resources"`
-		Claims         []struct {
-			Name string                           `json:"name"`
-			Spec corev1.PersistentVolumeClaimSpec `json:"spec"`
-		} `json:"volumeClaimTemplates"`
+		Claims         []askedClaim                `json:"volumeClaimTemplates"`
 		// Instances are templates that give some pods other images, resources and claims.
 		Instances []struct{} `json:"instances"`
 	} `json:"spec"`

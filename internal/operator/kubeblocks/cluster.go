@@ -134,7 +134,7 @@ func Ref(item unstructured.Unstructured) history.Ref {
 func Doomed(item unstructured.Unstructured, all []unstructured.Unstructured) bool {
 	owners := item.GetOwnerReferences()
 	unlisted := slices.ContainsFunc(owners, func(r metav1.OwnerReference) bool {
-		return r.Kind != history.KindCluster && r.Kind != kindComponent && !isWorkload(r.Kind)
+		return r.Kind != history.KindCluster && r.Kind != history.KindComponent && !isWorkload(r.Kind)
 	})
 	return item.GetDeletionTimestamp() != nil || len(owners) > 0 && !unlisted && !ownedAmong(item, all)
 }

@@ -66,6 +66,10 @@ type definitionObject struct {
 			Max int `json:"maxReplicas"`
 		} `json:"replicasLimit"`
 		LifecycleActions map[string]*lifecycleAction `json:"lifecycleActions"`
+		SystemAccounts   []systemAccount             `json:"systemAccounts"`
+		LogConfigs       []struct {
+			Pattern string `json:"filePathPattern"`
+		} `json:"logConfigs"`
 	} `json:"spec"`
 	Status struct {
 		Phase              string `json:"phase"`
@@ -155,14 +159,10 @@ func Pattern(componentDef string) *regexp.Regexp {
 	return regexp.MustCompile(prefix)
 }
 
-// matchesName lets a pattern that ends in a dash find the bare name that 0.9 gives a definition.
-func matchesName(d Definition, pattern *regexp.Regexp) bool {
-	return pattern.MatchString(d.Name) || pattern.MatchString(d.Name+"-")
-}
-
-// Matching returns the offers whose names a pattern matches.
+// Matching returns the offers whose names a pattern matches. One that ends in a dash also finds the
+// bare name that 0.9 gives a definition.
 func Matching(offers []Definition, pattern *regexp.Regexp) []Definition {
-	return slices.DeleteFunc(slices.Clone(offers), func(offer Definition) bool { return !matchesName(offer, pattern) })
+	return slices.DeleteFunc(slices.Clone(offers), func(d Definition) bool { return !pattern.MatchString(d.Name) && !pattern.MatchString(d.Name+"-") })
 }
 
 // Versions returns the offers of one definition, from its lowest service version to its highest.
@@ -179,13 +179,12 @@ func Versions(offers []Definition, of Definition) []Definition {
 // pattern and whose version is serviceVersion or starts with its numbers. If pinned has names
 // that match, only those count.
 func Choose(offers []Definition, pattern *regexp.Regexp, pinned []string, serviceVersion string) (Definition, error) {
-	pins := slices.ContainsFunc(offers, func(offer Definition) bool {
-		return matchesName(offer, pattern) && slices.Contains(pinned, offer.Name)
-	})
+	offers = Matching(offers, pattern)
+	pins := slices.ContainsFunc(offers, func(offer Definition) bool { return slices.Contains(pinned, offer.Name) })
 	var candidates []Definition
 	var known []string
 	for _, offer := range offers {
-		if !matchesName(offer, pattern) || pins && !slices.Contains(pinned, offer.Name) {
+		if pins && !slices.Contains(pinned, offer.Name) {
 			continue
 		}
 		known = append(known, offer.ServiceVersion)

@@ -125,15 +125,12 @@ func (c Cluster) LimitUpdate(ctx context.Context, name string, limits Limits, po
 
 // InNamespace returns every Cluster in a namespace.
 func InNamespace(ctx context.Context, client *kube.Client, line Line, namespace string) ([]Cluster, error) {
-	found, err := Cluster{Client: client, Line: line, Namespace: namespace}.api(clusters).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
+	found, err := list[metav1.PartialObjectMetadata](ctx, client, line.of(clusters), namespace)
 	var all []Cluster
-	for _, item := range found.Items {
-		all = append(all, Cluster{client, line, namespace, item.GetName()})
+	for _, item := range found {
+		all = append(all, Cluster{client, line, namespace, item.Name})
 	}
-	return all, nil
+	return all, err
 }
 
 // SetVariable gives every container of a Cluster a variable. It exists for the lab's planted defect.

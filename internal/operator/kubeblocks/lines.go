@@ -2,7 +2,6 @@ package kubeblocks
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -55,13 +54,10 @@ func detectLine(ctx context.Context, client *kube.Client) (Line, error) {
 	}{
 		{Line11, Line09.of(appsV1.WithResource("rollouts"))}, {Line10, clusters}, {Line09, Line09.of(instanceSets)}, {Line08, Line08.of(clusters)},
 	} {
-		data, err := client.Discovery().RESTClient().Get().AbsPath("/apis", sign.resource.GroupVersion().String()).DoRaw(ctx)
+		var served metav1.APIResourceList
+		err := client.Discovery().RESTClient().Get().AbsPath("/apis", sign.resource.GroupVersion().String()).Do(ctx).Into(&served)
 		if apierrors.IsNotFound(err) {
 			continue
-		}
-		var served metav1.APIResourceList
-		if err == nil {
-			err = json.Unmarshal(data, &served)
 		}
 		if err != nil {
 			return "", fmt.Errorf("look for KubeBlocks: %w", err)

@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/panics"
@@ -56,18 +55,9 @@ var unportable = regexp.MustCompile(`[^\w.-]+`)
 // execFunc is kube.Client's Exec.
 type execFunc func(ctx context.Context, in kube.Container, command ...string) (string, error)
 
-type definitionLogs struct {
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     struct {
-		LogConfigs []struct {
-			Pattern string `json:"filePathPattern"`
-		} `json:"logConfigs"`
-	} `json:"spec"`
-}
-
 // logPatterns returns the patterns of each definition's log files, by the definition's name.
 func (c Cluster) logPatterns(ctx context.Context) (map[string][]string, error) {
-	definitions, err := list[definitionLogs](ctx, c.Client, c.Line.of(componentDefinitions), "")
+	definitions, err := list[definitionObject](ctx, c.Client, c.Line.of(componentDefinitions), "")
 	patterns := map[string][]string{}
 	for _, definition := range definitions {
 		for _, config := range definition.Spec.LogConfigs {

@@ -158,7 +158,7 @@ func (s Snapshot) Unmanaged() string {
 	for _, item := range s.objects {
 		kind := item.GetKind()
 		// In 0.8 a pod belongs to a StatefulSet, which we do not read.
-		if !isWorkload(kind) && kind != kindComponent && (kind != "Pod" || s.line == Line08) {
+		if !isWorkload(kind) && kind != history.KindComponent && (kind != "Pod" || s.line == Line08) {
 			continue
 		}
 		if !ownedAmong(item, s.objects) {

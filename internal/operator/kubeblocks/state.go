@@ -82,8 +82,6 @@ type status struct {
 	Capacity           map[string]string          `json:"capacity"`
 }
 
-const kindComponent = history.KindComponent
-
 // passwordHash matches the bcrypt hashes that the accounts' condition has in its message.
 var passwordHash = regexp.MustCompile(`\$2[a-z]?\$\d+\$[./A-Za-z0-9]+`)
 
@@ -119,7 +117,7 @@ func objectState(item *unstructured.Unstructured) history.Object {
 		state.Progress = status.Progress
 		state.Succeeded = status.Phase == operator.Succeed
 		state.Failed = slices.Contains([]string{operator.Failed, operator.Cancelled, operator.Aborted}, status.Phase)
-	case kindComponent:
+	case history.KindComponent:
 		state.Unmet = status.unmet()
 		// Before 1.0.2, nothing in the Cluster's status says whether it is about the latest change.
 		state.Behind = !state.Deleting && (status.ObservedGeneration < state.Generation || strings.HasSuffix(status.Phase, "ing") && status.Phase != "Running")

@@ -65,20 +65,20 @@ func (c Cluster) StartWatch(ctx context.Context, record func(history.Event)) (op
 	everything := informers.NewSharedInformerFactoryWithOptions(c.Client, 0, informers.WithNamespace(c.Namespace)).Core().V1()
 
 	feeds := []feed{
-		on(pods, func(pod *corev1.Pod, gone bool) {
+		on(w, pods, func(pod *corev1.Pod, gone bool) {
 			state := podState(newPod(pod))
 			state.Unasked = w.asked.seePod(newPod(pod))
 			w.pod(state, gone)
 			w.lastWords.follow(life, c.Client, pod)
 		}),
-		on(everything.Secrets().Informer(), func(secret *corev1.Secret, _ bool) { w.secrets.learn(secret) }),
-		on(services, w.service),
-		on(endpoints, func(slice *discoveryv1.EndpointSlice, _ bool) {
+		on(w, everything.Secrets().Informer(), func(secret *corev1.Secret, _ bool) { w.secrets.learn(secret) }),
+		on(w, services, w.service),
+		on(w, endpoints, func(slice *discoveryv1.EndpointSlice, _ bool) {
 			if service, ok, _ := w.services.GetByKey(c.Namespace + "/" + slice.Labels[discoveryv1.LabelServiceName]); ok {
 				w.service(service.(*corev1.Service), false)
 			}
 		}),
-		on(everything.Events().Informer(), func(event *corev1.Event, gone bool) {
+		on(w, everything.Events().Informer(), func(event *corev1.Event, gone bool) {
 			if !gone && strings.Contains(event.InvolvedObject.Name+"-", c.Name+"-") {
 				w.notice(event)
 			}
@@ -92,7 +92,7 @@ func (c Cluster) StartWatch(ctx context.Context, record func(history.Event)) (op
 		case components:
 			see = w.component(life)
 		}
-		feeds = append(feeds, on(dynamicinformer.NewFilteredDynamicInformer(c.Client.Dynamic, c.Line.of(kind), c.Namespace, 0, nil, filter).Informer(), see))
+		feeds = append(feeds, on(w, dynamicinformer.NewFilteredDynamicInformer(c.Client.Dynamic, c.Line.of(kind), c.Namespace, 0, nil, filter).Informer(), see))
 	}
 	return w, w.start(ctx, life, feeds...)
 }
@@ -103,7 +103,7 @@ func (o connection) WatchPods(ctx context.Context, record func(history.Event)) (
 	pods := informers.NewSharedInformerFactoryWithOptions(o.client, 0, informers.WithNamespace(o.Namespace),
 		informers.WithTweakListOptions(func(options *metav1.ListOptions) { options.LabelSelector = operatorLabels })).Core().V1().Pods().Informer()
 	w.pods = pods.GetStore()
-	return w, w.start(ctx, life, on(pods, func(pod *corev1.Pod, gone bool) {
+	return w, w.start(ctx, life, on(w, pods, func(pod *corev1.Pod, gone bool) {
 		state := podState(Pod{Pod: pod})
 		state.Operator = true
 		w.pod(state, gone)
@@ -165,20 +165,25 @@ type feed struct {
 
 // on passes each state of an informer's objects to see. An informer may show a replaced
 // object as a mere update; see then learns first that the old one is gone.
-func on[T metav1.Object](informer cache.SharedIndexInformer, see func(object T, gone bool)) feed {
+func on[T metav1.Object](w *Watch, informer cache.SharedIndexInformer, see func(object T, gone bool)) feed {
+	pass := func(item any, gone bool) {
+		// A panic is the trouble of one step, and not the end of the process.
+		defer panics.Catch(func(cause error) { w.trouble(cause.Error()) })
+		see(item.(T), gone)
+	}
 	return feed{informer, cache.ResourceEventHandlerFuncs{
-		AddFunc: func(item any) { see(item.(T), false) },
+		AddFunc: func(item any) { pass(item, false) },
 		UpdateFunc: func(before, after any) {
 			if before.(T).GetUID() != after.(T).GetUID() {
-				see(before.(T), true)
+				pass(before, true)
 			}
-			see(after.(T), false)
+			pass(after, false)
 		},
 		DeleteFunc: func(item any) {
 			if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
 				item = missed.Obj
 			}
-			see(item.(T), true)
+			pass(item, true)
 		},
 	}}
 }
@@ -205,7 +210,7 @@ func (w *Watch) start(ctx, life context.Context, feeds ...feed) error {
 		if err != nil {
 			return err
 		}
-		registration, err := feed.informer.AddEventHandler(w.guarded(feed.handler))
+		registration, err := feed.informer.AddEventHandler(feed.handler)
 		if err != nil {
 			return err
 		}
@@ -217,19 +222,6 @@ func (w *Watch) start(ctx, life context.Context, feeds ...feed) error {
 		return fmt.Errorf("watch Kubernetes: %w", context.Cause(ctx))
 	}
 	return nil
-}
-
-// guarded makes a handler's panic the trouble of one step, and not the end of the process.
-func (w *Watch) guarded(handler cache.ResourceEventHandler) cache.ResourceEventHandler {
-	guard := func(handle func()) {
-		defer panics.Catch(func(cause error) { w.trouble(cause.Error()) })
-		handle()
-	}
-	return cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(item any) { guard(func() { handler.OnAdd(item, false) }) },
-		UpdateFunc: func(before, after any) { guard(func() { handler.OnUpdate(before, after) }) },
-		DeleteFunc: func(item any) { guard(func() { handler.OnDelete(item) }) },
-	}
 }
 
 func (w *Watch) trouble(text string) {
