@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -77,12 +76,6 @@ func customFields(c *Custom, dir string, params []string) []yamlfile.Field {
 }
 
 func expectation(e *Expect, params []string) yamlfile.Value {
-	pattern := func(to *string) yamlfile.Value {
-		return yamlfile.Parsed(to, "a regular expression", func(s string) bool {
-			_, err := regexp.Compile(s)
-			return err == nil
-		})
-	}
 	status := yamlfile.Scalar(fmt.Sprintf("a whole number from 0 to %d", maxStatus), yamlfile.Schema{Type: []string{"integer", "string"}, Maximum: maxStatus},
 		func(s string) bool {
 			n, err := strconv.ParseUint(s, 10, 8)
@@ -145,7 +138,7 @@ func command(to *[]string) yamlfile.Value {
 			}
 			list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 			for _, word := range *to {
-				list.Content = append(list.Content, fieldNode(word))
+				list.Content = append(list.Content, yamlfile.NodeOf(word))
 			}
 			return list
 		},

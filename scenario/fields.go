@@ -70,6 +70,13 @@ func budgetFields(b *history.Budgets) []yamlfile.Field {
 	}
 }
 
+func pattern(to *string) yamlfile.Value {
+	return yamlfile.Parsed(to, "a regular expression", func(s string) bool {
+		_, err := regexp.Compile(s)
+		return err == nil
+	})
+}
+
 var notInName = regexp.MustCompile(`[^\pL\pN.]+`)
 
 // CanonicalName makes a name safe to use as a folder's, and the same in any letter case.

@@ -70,7 +70,7 @@ func namesFiles(path string) bool {
 
 // isEngineFile reports whether a file has the components of an engine, and does not name an engine as a scenario does.
 func isEngineFile(docs []*yaml.Node) bool {
-	has := func(field string) bool { return valueOf(docs[0].Content[0], field) != nil }
+	has := func(field string) bool { return yamlfile.Child(docs[0].Content[0], field) != nil }
 	return len(docs) == 1 && has("components") && !slices.ContainsFunc([]string{engineKey, engineFileKey, clusterKey, clusterFileKey}, has)
 }
 
@@ -83,7 +83,7 @@ func isOtherInput(docs []*yaml.Node) bool {
 			marks = append(marks, "link", engineKey, engineFileKey, clusterFileKey, "scenario")
 		}
 		for _, item := range yamlfile.ItemsOf(root) {
-			has := func(field string) bool { return valueOf(item, field) != nil }
+			has := func(field string) bool { return yamlfile.Child(item, field) != nil }
 			if has("steps") || !slices.ContainsFunc(marks, has) {
 				return false
 			}

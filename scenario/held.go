@@ -1,8 +1,6 @@
 package scenario
 
 import (
-	"fmt"
-	"path/filepath"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,92 +17,6 @@ const (
 	engineFileKey  = "engineFile"
 )
 
-const maxPath = 4096
-
-// EngineFile is an engine that a file describes. It is not registered, and goes with its scenario.
-type EngineFile struct {
-	Engine engines.Engine
-	// Text is the file's content, without its comments.
-	Text string
-}
-
-// LoadEngineFile reads an engine file.
-func LoadEngineFile(path string) (*EngineFile, error) {
-	data, err := yamlfile.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading the engine file: %w", err)
-	}
-	engine, err := engines.Parse(path, data)
-	if err != nil {
-		return nil, err
-	}
-	root, err := yamlfile.Document(data)
-	if err != nil {
-		return nil, err
-	}
-	text, err := yaml.Marshal(bare(root))
-	return &EngineFile{engine, string(text)}, err
-}
-
-func inlineEngine(n *yaml.Node) (*EngineFile, error) {
-	text, err := yaml.Marshal(bare(n))
-	if err != nil {
-		return nil, err
-	}
-	engine, err := engines.Parse(engineKey, text)
-	return &EngineFile{engine, string(text)}, err
-}
-
-// bare copies a node without its comments and anchors, so that it can be written inside another file.
-func bare(n *yaml.Node) *yaml.Node {
-	copied := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value}
-	switch {
-	case yamlfile.IsNull(n):
-		copied.Value = "null"
-	case n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0:
-		copied.Style = yaml.DoubleQuotedStyle
-	}
-	for _, child := range n.Content {
-		copied.Content = append(copied.Content, bare(child))
-	}
-	return copied
-}
-
-// valueOf returns the value of a mapping's field, in any letter case, or nil. It leaves mistakes
-// to whoever reads the whole mapping.
-func valueOf(n *yaml.Node, field string) *yaml.Node {
-	pairs, _ := yamlfile.Pairs(n, "")
-	for _, p := range pairs {
-		if strings.EqualFold(p.Key.Value, field) {
-			return p.Value
-		}
-	}
-	return nil
-}
-
-// pathIn reads the path of a file. One that is relative starts from dir.
-func pathIn(dir string, to *string) yamlfile.Value {
-	return yamlfile.Scalar("the path of a file", yamlfile.Schema{Type: []string{"string"}}, func(path string) bool {
-		if *to = path; !filepath.IsAbs(path) {
-			*to = filepath.Join(dir, path)
-		}
-		return path != "" && len(path) <= maxPath
-	}, func() *yaml.Node { return nil })
-}
-
-// loadNamed reads the file that a field names, and puts the field's line before any error.
-func loadNamed[T any](n *yaml.Node, field, dir string, load func(path string) (*T, error)) (*T, error) {
-	var path string
-	if err := pathIn(dir, &path).Read(n, field); err != nil {
-		return nil, err
-	}
-	loaded, err := load(path)
-	if err != nil {
-		return nil, yamlfile.Refuse(n, "%v", err)
-	}
-	return loaded, nil
-}
-
 // readHeld reads a scenario's manifest and engine file. They come before all other fields, because
 // they decide what those may name. It returns the catalog for the other fields.
 func readHeld(root *yaml.Node, s *Scenario, c Catalog, dir string) (_ Catalog, err error) {
@@ -118,7 +30,7 @@ func readHeld(root *yaml.Node, s *Scenario, c Catalog, dir string) (_ Catalog, e
 		return c, err
 	}
 	at := root
-	if named := valueOf(root, engineKey); named != nil && named.Kind == yaml.ScalarNode && !yamlfile.IsNull(named) {
+	if named := yamlfile.Child(root, engineKey); named != nil && named.Kind == yaml.ScalarNode && !yamlfile.IsNull(named) {
 		at, s.Engine = named, strings.ToLower(named.Value)
 	}
 	var engine engines.Engine
@@ -151,7 +63,7 @@ func readHeld(root *yaml.Node, s *Scenario, c Catalog, dir string) (_ Catalog, e
 func (s *Scenario) holdsEngine() bool { return s.Manifest != nil || s.EngineFile != nil }
 
 func readHeldManifest(root *yaml.Node, read ManifestReader, dir string) (*Manifest, error) {
-	inline, file := valueOf(root, clusterKey), valueOf(root, clusterFileKey)
+	inline, file := yamlfile.Child(root, clusterKey), yamlfile.Child(root, clusterFileKey)
 	switch {
 	case inline == nil && file == nil:
 		return nil, nil
@@ -169,7 +81,7 @@ func readHeldManifest(root *yaml.Node, read ManifestReader, dir string) (*Manife
 }
 
 func readHeldEngine(root *yaml.Node, dir string) (*EngineFile, error) {
-	inline, file := valueOf(root, engineKey), valueOf(root, engineFileKey)
+	inline, file := yamlfile.Child(root, engineKey), yamlfile.Child(root, engineFileKey)
 	described := inline != nil && inline.Kind == yaml.MappingNode
 	switch {
 	case described && file != nil:
@@ -233,31 +145,4 @@ func heldFields(s *Scenario) []yamlfile.Field {
 		field(clusterFileKey, "A file with the Cluster to test, relative to this file.", never, "string"),
 		field(clusterKey, "The Cluster to test, or a list of it and the objects that it refers to.", manifest, "object", "array"),
 	}
-}
-
-// namedFiles returns the values in a scenario that are paths of other files.
-func namedFiles(root *yaml.Node) []*yaml.Node {
-	var paths []*yaml.Node
-	for _, field := range []string{clusterFileKey, engineFileKey} {
-		if n := valueOf(root, field); n != nil {
-			paths = append(paths, n)
-		}
-	}
-	list := valueOf(root, "steps")
-	if list == nil {
-		return paths
-	}
-	for _, item := range list.Content {
-		// An item is a group with steps of its own, or a step with its settings.
-		paths = append(paths, namedFiles(item)...)
-		pairs, _ := yamlfile.Pairs(item, "")
-		for _, step := range pairs {
-			if n := valueOf(step.Value, "file"); n != nil {
-				paths = append(paths, yamlfile.ItemsOf(n)...)
-			} else if strings.EqualFold(step.Key.Value, "apply") && step.Value.Kind == yaml.ScalarNode {
-				paths = append(paths, step.Value)
-			}
-		}
-	}
-	return paths
 }

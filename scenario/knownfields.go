@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -30,11 +29,7 @@ func knownFields(k *history.Known, d *doubts) []yamlfile.Field {
 		yamlfile.Optional("operator", "The operator's version, or a range. The default is any.",
 			yamlfile.Parsed(&k.Operator, `a version or a range, such as 1.0.2 or ">=1.0.0 <1.0.3"`, isRange)),
 		yamlfile.Optional("checks", "The checks that are expected to fail. The default is any.", nameList(&k.Checks, "check", checkNames, d)),
-		yamlfile.Optional("message", "A regular expression that the finding's message has to match.",
-			yamlfile.Parsed(&k.Message, "a regular expression", func(s string) bool {
-				_, err := regexp.Compile(s)
-				return err == nil
-			})),
+		yamlfile.Optional("message", "A regular expression that the finding's message has to match.", pattern(&k.Message)),
 		yamlfile.Optional("intermittent", "The step fails only sometimes, so a pass does not mean that it is fixed.", yamlfile.Boolean(&k.Intermittent)),
 	}
 }

@@ -53,7 +53,7 @@ func parseMatrix(data []byte, c Catalog, suites []string, dir string) ([]MatrixR
 	var rows []MatrixRow
 	for _, n := range yamlfile.ItemsOf(root) {
 		row := MatrixRow{Line: n.Line}
-		hasFiles := valueOf(n, clusterFileKey) != nil || valueOf(n, engineFileKey) != nil || valueOf(n, "scenario") != nil
+		hasFiles := yamlfile.Child(n, clusterFileKey) != nil || yamlfile.Child(n, engineFileKey) != nil || yamlfile.Child(n, "scenario") != nil
 		if err := yamlfile.ReadFields(n, "a row of the matrix", matrixFields(&row, c, suites, dir, hasFiles)); err != nil {
 			return nil, err
 		}

@@ -51,7 +51,7 @@ func fragment(to *json.RawMessage, kind yaml.Kind, check func(*yaml.Node) error)
 				}
 			}
 			withholdPasswords("", value)
-			return fieldNode(value)
+			return yamlfile.NodeOf(value)
 		},
 		Schema: func(yamlfile.Definitions) *yamlfile.Schema {
 			return &yamlfile.Schema{Type: []string{map[yaml.Kind]string{yaml.MappingNode: "object", yaml.SequenceNode: "array"}[kind]}}
@@ -73,7 +73,7 @@ func jsonOf(n *yaml.Node) (json.RawMessage, error) {
 
 // valueAt returns the value under a key, or an empty node.
 func valueAt(n *yaml.Node, key string) *yaml.Node {
-	return cmp.Or(valueOf(n, key), &yaml.Node{})
+	return cmp.Or(yamlfile.Child(n, key), &yaml.Node{})
 }
 
 // confine refuses a field that reaches into another namespace, or into a node.

@@ -3,12 +3,13 @@ package scenario
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
 // notSaved stands in a saved scenario for each value that may be a secret.
@@ -19,7 +20,6 @@ var (
 	secretName = regexp.MustCompile(`(?i)(password|passwd|secret|token|_key|_pass|_pwd)$`)
 	// switchValue matches the values of a variable such as ALLOW_EMPTY_PASSWORD.
 	switchValue = regexp.MustCompile(`(?i)^(|0|1|yes|no|true|false)$`)
-	plainWord   = regexp.MustCompile(`^[A-Za-z][\w./-]{3,}$`)
 )
 
 func (m *Manifest) objects() []*unstructured.Unstructured {
@@ -127,33 +127,7 @@ func lacksSecrets(value any) bool {
 func objectsNode(objects []*unstructured.Unstructured) *yaml.Node {
 	list := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, item := range objects {
-		list.Content = append(list.Content, fieldNode(item.Object))
+		list.Content = append(list.Content, yamlfile.NodeOf(item.Object))
 	}
 	return list
-}
-
-// fieldNode quotes all text but plain words, since Kubernetes reads "no" or "1e3" as something else.
-func fieldNode(value any) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.ScalarNode}
-	switch value := value.(type) {
-	case map[string]any:
-		n.Kind = yaml.MappingNode
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			n.Content = append(n.Content, fieldNode(key), fieldNode(value[key]))
-		}
-	case []any:
-		n.Kind = yaml.SequenceNode
-		for _, item := range value {
-			n.Content = append(n.Content, fieldNode(item))
-		}
-	case string:
-		if n.Tag, n.Value = "!!str", value; !plainWord.MatchString(value) {
-			n.Style = yaml.DoubleQuotedStyle
-		}
-	case nil:
-		n.Value = "null"
-	default:
-		n.Value = fmt.Sprint(value)
-	}
-	return n
 }

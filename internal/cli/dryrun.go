@@ -3,8 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/shakedown/shakedown/internal/explore/findings"
@@ -18,7 +16,7 @@ func printJobs(out io.Writer, jobs []launch.Job) error {
 	total := 0
 	for _, job := range jobs {
 		s := job.Scenario
-		title := strings.TrimSuffix(strings.Join([]string{s.Engine, s.Topology, job.Suite, s.Name}, "/"), "/")
+		title := scenarioTitle(s.Engine, s.Topology, job.Suite, s.Name)
 		if s.Shape.ServiceVersion != "" {
 			title += "@" + s.Shape.ServiceVersion
 		}
@@ -42,16 +40,7 @@ func printJobs(out io.Writer, jobs []launch.Job) error {
 	return nil
 }
 
-// checkRunFolder refuses a folder that holds a run, and a path that cannot be a folder.
-func checkRunFolder(dir string) error {
-	if dir == "" {
-		return nil
-	}
-	switch _, err := os.Stat(filepath.Join(dir, "run.json")); {
-	case err == nil:
-		return fmt.Errorf("%s already holds a run; choose another folder, or remove it", dir)
-	case !os.IsNotExist(err):
-		return err
-	}
-	return nil
+// scenarioTitle names a scenario as reports do. A suite's only scenario may have no name.
+func scenarioTitle(engine, topology, suite, name string) string {
+	return strings.TrimSuffix(strings.Join([]string{engine, topology, suite, name}, "/"), "/")
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -29,7 +28,7 @@ type plannedStep struct {
 }
 
 func (e scenarioEntry) rows() [][]string {
-	rows := [][]string{{strings.TrimSuffix(strings.Join([]string{e.Engine, e.Topology, e.Suite, e.Scenario}, "/"), "/")}}
+	rows := [][]string{{scenarioTitle(e.Engine, e.Topology, e.Suite, e.Scenario)}}
 	for _, step := range e.Steps {
 		var params []string
 		for _, name := range slices.Sorted(maps.Keys(step.Params)) {

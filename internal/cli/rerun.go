@@ -32,8 +32,7 @@ var (
 	scenarioSettings = []string{"seed", "rate", "budget-scale", "strict", "fail-fast", "tls", "no-known-bugs"}
 	// stackSettings have to be the same for all scenarios, since those share one Kubernetes cluster.
 	stackSettings = []string{
-		"source", "operator", "operator-version", "kubeblocks-version", "addon-version", "previous-version",
-		"official-timers", "kind-config", "defect", "min-volume-size",
+		"source", "kubeblocks-version", "addon-version", "previous-version", "official-timers", "kind-config", "defect", "min-volume-size",
 	}
 	// droppedFlags are about the machine or the cluster of the saved run, or are in its saved scenario.
 	droppedFlags = slices.Concat(personalFlags, ownFlags, heldFlags, []string{"allow-upgrade", "keep", "image", "image-pull-secret", "linux-binary"})
@@ -191,11 +190,10 @@ func (o *runOptions) takeStackSettings(flags *pflag.FlagSet, given map[string]bo
 	case local && elsewhere && !given["source"]:
 		return errors.New("the run used an existing cluster: name one with --kubeconfig or --context, or give --source for a local one")
 	}
-	ownOperator := given["kubeblocks-version"] || given["operator-version"]
 	for _, name := range stackSettings {
 		value := failed[0].flags[name]
 		switch {
-		case given[name], ownOperator && (name == "kubeblocks-version" || name == "operator-version"), !local && name == "kind-config":
+		case given[name], !local && name == "kind-config":
 		case slices.ContainsFunc(failed, func(share failedShare) bool { return share.flags[name] != value }) || strings.Contains(value, ", "):
 			return fmt.Errorf("its scenarios ran with different values of --%s: give one, or rerun the folder of each job", name)
 		case value != "" && !yamlfile.VersionForm.Pattern.MatchString(value):

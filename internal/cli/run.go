@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -277,24 +276,6 @@ func checkDefect(defect *lab.Defect, jobs []launch.Job) error {
 		}
 	}
 	return nil
-}
-
-// makeRunFolder never lets one run write over another.
-func makeRunFolder(dir string) (string, error) {
-	if dir == "" {
-		if err := os.MkdirAll("out", 0o755); err != nil {
-			return "", err
-		}
-		dir, err := os.MkdirTemp("out", time.Now().UTC().Format("20060102-150405-"))
-		if err != nil {
-			return "", err
-		}
-		return dir, os.Chmod(dir, 0o755)
-	}
-	if err := checkRunFolder(dir); err != nil {
-		return "", err
-	}
-	return dir, os.MkdirAll(dir, 0o755)
 }
 
 // conclude prints the matrix, and returns the report's exit status.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -52,16 +51,6 @@ func Conform(root *yaml.Node) (*yaml.Node, error) {
 	keep := Child(Child(Child(root, "metadata"), "annotations"), KeepUnknown)
 	c := conformer{apiVersion: apiVersion.Value, secret: kind.Value == "Secret", keepUnknown: keep != nil && keep.Value == "true"}
 	return c.value(root, t, "", "")
-}
-
-// Child returns the value of a key in any letter case, or nil. n may be nil.
-func Child(n *yaml.Node, key string) *yaml.Node {
-	for i := 0; n != nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-		if strings.EqualFold(n.Content[i].Value, key) {
-			return n.Content[i+1]
-		}
-	}
-	return nil
 }
 
 type conformer struct {
@@ -290,38 +279,4 @@ func checkQuantity(text, name string) (want string, ok bool) {
 		return SizeForm.Want, ok && (text == "0" && name != "storage" || SizeForm.Pattern.MatchString(text) || amount.CmpInt64(1<<20) >= 0)
 	}
 	return "a quantity such as 1 or 2Mi", ok
-}
-
-// fieldError is a mistake in an object that has been decoded, and so has lost its lines.
-type fieldError struct {
-	object        int
-	path, message string
-}
-
-func (e *fieldError) Error() string { return e.path + " " + e.message }
-
-// RefuseField returns an error at a path such as spec.volumes[0].name, in the object with an index.
-// Its message continues a sentence that starts with the path.
-func RefuseField(object int, path, format string, args ...any) error {
-	return &fieldError{object, path, fmt.Sprintf(format, args...)}
-}
-
-// Locate gives an error from RefuseField the line of its field, or of the nearest one around it.
-func Locate(objects []*yaml.Node, err error) error {
-	at, ok := errors.AsType[*fieldError](err)
-	if !ok {
-		return err
-	}
-	n := objects[at.object]
-	for _, part := range strings.FieldsFunc(at.path, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
-		next := Child(n, part)
-		if i, err := strconv.Atoi(part); err == nil && n.Kind == yaml.SequenceNode && i < len(n.Content) {
-			next = n.Content[i]
-		}
-		if next == nil {
-			break
-		}
-		n = next
-	}
-	return Refuse(n, "%v", err)
 }

@@ -267,11 +267,3 @@ func Parsed(to *string, want string, valid func(string) bool) Value {
 		func(s string) bool { *to = s; return valid(s) },
 		func() *yaml.Node { return TextNode(*to) })
 }
-
-// ItemsOf takes anything but a list for a list of one.
-func ItemsOf(n *yaml.Node) []*yaml.Node {
-	if n.Kind == yaml.SequenceNode {
-		return n.Content
-	}
-	return []*yaml.Node{n}
-}

@@ -8,24 +8,14 @@ import (
 	"maps"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/shakedown/shakedown/internal/operator"
 )
 
 // This file implements operator.Custom.
-
-// declaredPart has the fields that we read from a component of a Cluster, or from a sharding's template.
-type declaredPart struct {
-	Replicas       int                         `json:"replicas"`
-	Stop           bool                        `json:"stop"`
-	Offline        []string                    `json:"offlineInstances"`
-	Definition     string                      `json:"componentDef"`
-	ServiceVersion string                      `json:"serviceVersion"`
-	Resources      corev1.ResourceRequirements `json:"resources"`
-}
 
 // Declared implements operator.Custom.
 func (w *Watch) Declared(ctx context.Context) (operator.Declaration, error) {
@@ -44,14 +34,14 @@ func (c Cluster) declaration(cluster *unstructured.Unstructured) (operator.Decla
 		shards[sharding["name"]], _ = sharding["shards"].(int64)
 	}
 	for name, body := range c.parts(cluster) {
-		part, err := decode[declaredPart](&unstructured.Unstructured{Object: body})
+		part, err := decode[askedComponent](&unstructured.Unstructured{Object: body})
 		if err != nil {
 			return d, err
 		}
 		limits := part.Resources.Limits
 		d.Components[name] = Component{
-			Name: name, Replicas: part.Replicas, Shards: int(shards[name]), Limits: Limits{CPU: *limits.Cpu(), Memory: *limits.Memory()},
-			Definition: Definition{Name: part.Definition, ServiceVersion: part.ServiceVersion},
+			Name: name, Replicas: ptr.Deref(part.Replicas, 0), Shards: int(shards[name]), Limits: Limits{CPU: *limits.Cpu(), Memory: *limits.Memory()},
+			Definition: Definition{Name: part.ComponentDef, ServiceVersion: part.ServiceVersion},
 		}
 		d.Offline, d.Stopped = append(d.Offline, part.Offline...), d.Stopped && part.Stop
 	}

@@ -148,7 +148,7 @@ func prune(value any) any {
 	return value
 }
 
-// askedComponent has the fields that we read from a component of any line.
+// askedComponent has the fields that we read from a Cluster's component, or a sharding's template, in any line.
 type askedComponent struct {
 	Name            string                      `json:"name"`
 	ComponentDef    string                      `json:"componentDef"`
@@ -156,6 +156,8 @@ type askedComponent struct {
 	ServiceVersion  string                      `json:"serviceVersion"`
 	Replicas        *int                        `json:"replicas"`
 	Resources       corev1.ResourceRequirements `json:"resources"`
+	Stop            bool                        `json:"stop"`
+	Offline         []string                    `json:"offlineInstances"`
 	TLS             bool                        `json:"tls"`
 	Claims          []askedClaim                `json:"volumeClaimTemplates"`
 }
