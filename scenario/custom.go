@@ -93,28 +93,19 @@ func expectation(e *Expect, params []string) yamlfile.Value {
 	return v
 }
 
-// checked adds a test to the reading of a value.
-func checked(v yamlfile.Value, test func(n *yaml.Node, name string) error) yamlfile.Value {
-	read := v.Read
-	v.Read = func(n *yaml.Node, name string) error {
-		if err := read(n, name); err != nil {
-			return err
-		}
-		return test(n, name)
-	}
-	return v
-}
-
 func expression(to *string) yamlfile.Value {
-	return checked(yamlfile.Text(to, maxText), func(n *yaml.Node, name string) error {
-		if n.Style&yaml.TaggedStyle != 0 || n.Tag == "!" {
-			return yamlfile.Refuse(n, "%s starts with !, which YAML takes for a tag; put the expression in quotes", name)
+	text := yamlfile.Text(to, maxText)
+	v := text
+	v.Read = func(n *yaml.Node, name string) error {
+		if err := text.Read(n, name); err != nil {
+			return err
 		}
 		if _, err := assertion.Compile(*to); err != nil {
 			return yamlfile.Refuse(n, "%s is not a valid assertion: %v", name, err)
 		}
 		return nil
-	})
+	}
+	return v
 }
 
 // command keeps each argument as it was typed.

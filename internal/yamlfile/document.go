@@ -78,7 +78,7 @@ func Documents(data []byte) ([]*yaml.Node, error) {
 		return nil, errors.New("the file is not UTF-8 text; save it as UTF-8")
 	}
 	var all []*yaml.Node
-	budget := maxNodes
+	budget, lines := maxNodes, linesOf(text)
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var doc yaml.Node
@@ -91,6 +91,9 @@ func Documents(data []byte) ([]*yaml.Node, error) {
 			// A stray "---" makes an empty document, which hides nothing.
 		default:
 			if err := resolveAliases(doc.Content[0], 1, &budget); err != nil {
+				return nil, err
+			}
+			if err := lines.refuseTags(doc.Content[0], nil); err != nil {
 				return nil, err
 			}
 			all = append(all, &doc)
@@ -119,7 +122,16 @@ var slips = []struct {
 	{regexp.MustCompile(`(?m)^[ -]*\t[ \t]*[^\s#]`), "this line is indented with a tab; YAML needs spaces"},
 	{regexp.MustCompile(`(?m)^[ -]*(\w[\w-]*:)?\x{a0}`), noBreakSpace},
 	{regexp.MustCompile("(?m)^```"), "this line is a Markdown fence; remove it"},
+	{regexp.MustCompile(`(?m)^[ -]*[\w-]+: +![^!]`), "this value " + takenForTag},
 }
+
+// The library's messages for a value that needs quotes do not say so.
+const (
+	brokenFlow  = "did not find expected ',' or "
+	strayColon  = "mapping values are not allowed"
+	quoteInFlow = "; inside { } or [ ], put quotes around a value that has a brace or a bracket, such as ${cluster}"
+	quoteColon  = "; check the indentation, and put quotes around a value that has a colon before a space"
+)
 
 func syntaxError(text []byte, err error) error {
 	for _, slip := range slips {
@@ -137,7 +149,15 @@ func syntaxError(text []byte, err error) error {
 		return err
 	}
 	message := "not valid YAML: " + parts[2]
-	if line, err := strconv.Atoi(parts[1]); err == nil {
+	line, err := strconv.Atoi(parts[1])
+	switch {
+	case strings.HasPrefix(parts[2], brokenFlow):
+		// For this mistake, the library counts lines from zero.
+		return &lineError{line + 1, message + quoteInFlow}
+	case strings.HasPrefix(parts[2], strayColon):
+		message += quoteColon
+	}
+	if err == nil {
 		return &lineError{line, message}
 	}
 	return errors.New(message)

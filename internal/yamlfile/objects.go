@@ -68,8 +68,6 @@ func (c conformer) value(n *yaml.Node, t reflect.Type, tag reflect.StructTag, pa
 		t = t.Elem()
 	}
 	switch {
-	case n.Style&yaml.TaggedStyle != 0 && n.Kind == yaml.ScalarNode && n.Tag != "!!str":
-		return nil, Refuse(n, "%s starts with !; put it in quotes", path)
 	case IsNull(n):
 		return n, nil
 	case t == quantityType || t == bytesType || t == reflect.TypeFor[intstr.IntOrString]():
@@ -139,9 +137,9 @@ func (c conformer) mapping(n *yaml.Node, t reflect.Type, path string) (*yaml.Nod
 		fieldPath := strings.TrimPrefix(path+"."+name, ".")
 		field := reflect.StructField{Type: reflect.TypeFor[any]()}
 		switch {
-		case i < 0 && n.Style&yaml.FlowStyle != 0 && IsNull(entry.Value) && entry.Value.Value == "":
+		case i < 0 && cutAtComma(n, entry):
 			// This key may be the rest of a password that has a comma.
-			return nil, Refuse(entry.Key, "%s has a key with no value; put a space after each colon, and quotes around a value with a comma", cmp.Or(path, "the object"))
+			return nil, Refuse(entry.Key, "%s has a key with no value; %s", cmp.Or(path, "the object"), quoteComma)
 		case isFree || isResources && (i >= 0 || strings.Contains(name, "/") || strings.HasPrefix(name, "hugepages-")):
 			field.Type = t.Elem()
 		case IsNull(entry.Value) || i < 0 && path == "" && entry.Value.Anchor != "":

@@ -51,7 +51,11 @@ func ReadFields(n *yaml.Node, what string, fields []Field) error {
 	for _, entry := range entries {
 		i := IndexFold(names, entry.Key.Value)
 		if i < 0 {
-			return Refuse(entry.Key, "unknown field %s in %s; %s%s", Describe(entry.Key), what, Choices(names), safetext.Suggestion(entry.Key.Value, names))
+			hint := safetext.Suggestion(entry.Key.Value, names)
+			if hint == "" && cutAtComma(n, entry) {
+				hint = "; " + quoteComma
+			}
+			return Refuse(entry.Key, "unknown field %s in %s; %s%s", Describe(entry.Key), what, Choices(names), hint)
 		}
 		given[i] = entry.Value
 	}
@@ -66,6 +70,13 @@ func ReadFields(n *yaml.Node, what string, fields []Field) error {
 		}
 	}
 	return nil
+}
+
+const quoteComma = "put a space after each colon, and quotes around a value with a comma"
+
+// cutAtComma reports whether an entry may be the rest of the value before it, as in {statement: select a, b}.
+func cutAtComma(mapping *yaml.Node, entry Pair) bool {
+	return mapping.Style&yaml.FlowStyle != 0 && IsNull(entry.Value) && entry.Value.Value == ""
 }
 
 // WriteFields returns a mapping of the fields that are set, or nil if none is.
