@@ -52,6 +52,16 @@ func TestUsersOwnStepsAreSavedWhole(t *testing.T) {
 	}
 }
 
+func TestObjectsToApplyAreReadAsInAManifest(t *testing.T) {
+	parsed, err := parseSteps(t, "", `apply: {objects: {kind: List, items: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {version: 3.10}}]}}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := string(parsed.Steps[1].Params.Custom.Objects), `[{"apiVersion":"v1","data":{"version":"3.10"},"kind":"ConfigMap","metadata":{"name":"a"}}]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestASavedScenarioHoldsNoSecret(t *testing.T) {
 	parsed, err := parseSteps(t, extraSecret, "apply: extra.yaml")
 	data, unsaved := scenario.Marshal(parsed)
@@ -69,29 +79,35 @@ func TestMistakesInUsersOwnSteps(t *testing.T) {
 		`query: {statement: " "}`: `step query needs "statement"`,
 		`query: {statement: a, expect: {status: 0}}`:   `unknown field "status"`,
 		`query: {statement: a, expect: {output: "("}}`: `output must be a regular expression`,
-		`exec: ls /tmp`:                                                       `command must be a list`,
-		`exec: {command: [ls], allow: reboot}`:                                `unknown disturbance "reboot"`,
-		`exec: {command: [ls], pod: 1, target: all}`:                          `"pod" or "target"`,
-		`assert: "size(pod) == 3"`:                                            `undeclared reference to 'pod'`,
-		`assert: !has(cluster.status) == true`:                                `steps.assert starts with !`,
-		`assert: ! has(cluster.status)`:                                       `starts with !`,
-		`assert: !has(cluster.status) && true`:                                `starts with !`,
-		`exec: [échō, ! -f, /x]`:                                              `starts with !`,
-		`query: {statement: a, expect: {output: !a b}}`:                       `expect.output starts with !`,
-		`query: {statement: select a, b from t}`:                              `quotes around a value with a comma`,
-		`query: select a: b`:                                                  `a colon before a space`,
-		`exec: [ping, ${cluster}-etcd-0]`:                                     `put quotes around a value that has a brace`,
-		`wait: 30`:                                                            `duration must be a time`,
-		`request: {kind: OpsRequest}`:                                         `unknown field "kind"`,
-		`request: {spec: {restart: []}}`:                                      `lacks a "type"`,
-		`request: {spec: {type: Restore, restore: {backupNamespace: b}}}`:     `own namespace`,
-		`patch: {merge: {a: b}, json: [{op: remove, path: /a}]}`:              `not both`,
-		`patch: {json: [{op: add, path: /spec/hostNetwork, value: true}]}`:    `into a node`,
-		`patch: {json: [{path: a}]}`:                                          `needs an op and a path`,
-		`apply: absent.yaml`:                                                  `no such file`,
-		`apply: extra.yaml`:                                                   `extra.yaml:3: a step works only in the run's own namespace`,
-		`apply: {objects: {kind: Pod}}`:                                       `needs an apiVersion`,
-		`apply: {objects: {apiVersion: v1, kind: Node, metadata: {name: a}}}`: `a Node belongs to none`,
+		`exec: ls /tmp`:                                                    `command must be a list`,
+		`exec: {command: [ls], allow: reboot}`:                             `unknown disturbance "reboot"`,
+		`exec: {command: [ls], pod: 1, target: all}`:                       `"pod" or "target"`,
+		`assert: "size(pod) == 3"`:                                         `undeclared reference to 'pod'`,
+		`assert: !has(cluster.status) == true`:                             `steps.assert starts with !`,
+		`assert: ! has(cluster.status)`:                                    `starts with !`,
+		`assert: !has(cluster.status) && true`:                             `starts with !`,
+		`exec: [échō, ! -f, /x]`:                                           `starts with !`,
+		`query: {statement: a, expect: {output: !a b}}`:                    `expect.output starts with !`,
+		`query: {statement: select a, b from t}`:                           `quotes around a value with a comma`,
+		`query: select a: b`:                                               `a colon before a space`,
+		`exec: [ping, ${cluster}-etcd-0]`:                                  `put quotes around a value that has a brace`,
+		`wait: 30`:                                                         `duration must be a time`,
+		`request: {kind: OpsRequest}`:                                      `unknown field "kind"`,
+		`request: {spec: {restart: []}}`:                                   `lacks a "type"`,
+		`request: {spec: {type: Restore, restore: {backupNamespace: b}}}`:  `own namespace`,
+		`patch: {merge: {a: b}, json: [{op: remove, path: /a}]}`:           `not both`,
+		`patch: {json: [{op: add, path: /spec/hostNetwork, value: true}]}`: `into a node`,
+		`patch: {json: [{path: a}]}`:                                       `needs an op and a path`,
+		`patch: {json: [{op: replace, path: /spec/a}]}`:                    `the op replace needs "value"`,
+		`patch: {json: [{Op: remove, Path: /spec/a}]}`:                     `needs an op and a path`,
+		`request: {spec: {Type: Restart}}`:                                 `lacks a "type"`,
+		`apply: {objects: []}`:                                             `no object to apply`,
+		`apply: {objects: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dta: {a: b}}}`:        `unknown field "dta"`,
+		`apply: {objects: {apiVersion: v1, kind: Secret, metadata: {name: a}, data: {a: plain text}}}`: `must be base64`,
+		`apply: absent.yaml`:            `no such file`,
+		`apply: extra.yaml`:             `extra.yaml:3: a step works only in the run's own namespace`,
+		`apply: {objects: {kind: Pod}}`: `needs an apiVersion`,
+		`apply: {objects: {apiVersion: v1, kind: Node, metadata: {name: a}}}`:                                        `a Node belongs to none`,
 		`apply: {objects: {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {volumes: [hostPath: {path: /}]}}}`: `into a node`,
 		`scale-out: {by: 1, to: 3}`:                 `"by" or "to"`,
 		`reconfigure: {name: a}`:                    `go together`,

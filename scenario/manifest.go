@@ -64,15 +64,7 @@ func parseManifest(data []byte, read ManifestReader) (*Manifest, error) {
 
 // manifestOf reads a manifest from the top nodes of its documents, whose aliases are resolved.
 func manifestOf(roots []*yaml.Node, read ManifestReader) (*Manifest, error) {
-	var nodes []*yaml.Node
-	for _, root := range roots {
-		// "kubectl get -o yaml" prints a list.
-		if items := yamlfile.Child(root, "items"); items != nil && items.Kind == yaml.SequenceNode {
-			nodes = append(nodes, items.Content...)
-		} else {
-			nodes = append(nodes, root)
-		}
-	}
+	nodes := expandLists(roots)
 	objects := make([]*unstructured.Unstructured, len(nodes))
 	for i, n := range nodes {
 		var err error
@@ -82,6 +74,18 @@ func manifestOf(roots []*yaml.Node, read ManifestReader) (*Manifest, error) {
 	}
 	manifest, err := read(objects)
 	return manifest, yamlfile.Locate(nodes, err)
+}
+
+// expandLists puts the items of each list in its place, since "kubectl get -o yaml" prints one.
+func expandLists(roots []*yaml.Node) (objects []*yaml.Node) {
+	for _, root := range roots {
+		if items := yamlfile.Child(root, "items"); items != nil && items.Kind == yaml.SequenceNode {
+			objects = append(objects, items.Content...)
+		} else {
+			objects = append(objects, root)
+		}
+	}
+	return objects
 }
 
 // objectOf reads a document as its author meant it. Its errors quote no value of a Secret.

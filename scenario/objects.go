@@ -71,9 +71,13 @@ func jsonOf(n *yaml.Node) (json.RawMessage, error) {
 	return text, nil
 }
 
-// valueAt returns the value under a key, or an empty node.
+// valueAt returns the value under a key, or an empty node. As in Kubernetes, the key's letter case matters.
 func valueAt(n *yaml.Node, key string) *yaml.Node {
-	return cmp.Or(yamlfile.Child(n, key), &yaml.Node{})
+	pairs, _ := yamlfile.Pairs(n, "")
+	if i := slices.IndexFunc(pairs, func(p yamlfile.Pair) bool { return p.Key.Value == key }); i >= 0 {
+		return pairs[i].Value
+	}
+	return &yaml.Node{}
 }
 
 // confine refuses a field that reaches into another namespace, or into a node.
@@ -111,11 +115,17 @@ func checkRequest(spec *yaml.Node) error {
 	return confine(spec)
 }
 
+// patchOperands has the field that each operation of a JSON patch needs.
+var patchOperands = map[string]string{"add": "value", "replace": "value", "test": "value", "move": "from", "copy": "from", "remove": "path"}
+
 func checkJSONPatch(list *yaml.Node) error {
 	for _, operation := range list.Content {
-		pointer := valueAt(operation, "path").Value
-		if !slices.Contains([]string{"add", "remove", "replace", "move", "copy", "test"}, valueAt(operation, "op").Value) || !strings.HasPrefix(pointer, "/") {
+		op, pointer := valueAt(operation, "op").Value, valueAt(operation, "path").Value
+		switch operand, known := patchOperands[op]; {
+		case !known || !strings.HasPrefix(pointer, "/"):
 			return yamlfile.Refuse(operation, "each item of a JSON patch needs an op and a path, such as {op: replace, path: /spec/componentSpecs/0/replicas, value: 3}")
+		case valueAt(operation, operand).IsZero():
+			return yamlfile.Refuse(operation, "the op %s needs %q", op, operand)
 		}
 		if err := confineField(path.Base(pointer), valueAt(operation, "value")); err != nil {
 			return err
@@ -136,15 +146,24 @@ func checkObjects(list *yaml.Node) error {
 	return confine(list)
 }
 
-// objectList is one object, or a list.
+// objectList is one object, or a list. Each is checked as it would be in a manifest.
 func objectList(to *json.RawMessage) yamlfile.Value {
 	list := fragment(to, yaml.SequenceNode, checkObjects)
 	return yamlfile.Value{
-		Read: func(n *yaml.Node, name string) error {
+		Read: func(n *yaml.Node, name string) (err error) {
 			if *to != nil {
 				return yamlfile.Refuse(n, `give "file" or "objects", not both`)
 			}
-			return list.Read(&yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Content: yamlfile.ItemsOf(n)}, name)
+			objects := expandLists(yamlfile.ItemsOf(n))
+			if len(objects) == 0 {
+				return yamlfile.Refuse(n, "there is no object to apply")
+			}
+			for i := range objects {
+				if objects[i], err = yamlfile.Conform(objects[i]); err != nil {
+					return err
+				}
+			}
+			return list.Read(&yaml.Node{Kind: yaml.SequenceNode, Line: n.Line, Content: objects}, name)
 		},
 		Write: list.Write,
 		Schema: func(yamlfile.Definitions) *yamlfile.Schema {
@@ -171,12 +190,7 @@ func loadObjects(path string, to *json.RawMessage) error {
 	documents, err := yamlfile.Documents(data)
 	list := &yaml.Node{Kind: yaml.SequenceNode, Line: 1}
 	for _, document := range documents {
-		objects := document.Content
-		// "kubectl get -o yaml" prints a list.
-		if valueAt(objects[0], "kind").Value == "List" {
-			objects = valueAt(objects[0], "items").Content
-		}
-		list.Content = append(list.Content, objects...)
+		list.Content = append(list.Content, document.Content...)
 	}
 	if err = cmp.Or(err, objectList(to).Read(list, "the file")); err != nil {
 		return yamlfile.InFile(path, err)
