@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/yamlfile"
 )
@@ -79,9 +81,10 @@ func pattern(to *string) yamlfile.Value {
 
 var notInName = regexp.MustCompile(`[^\pL\pN.]+`)
 
-// CanonicalName makes a name safe to use as a folder's, and the same in any letter case.
+// CanonicalName makes a name safe to use as a folder's, and the same in any letter case and
+// however its accents are encoded.
 func CanonicalName(name string) string {
-	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), ".-")
+	return strings.Trim(notInName.ReplaceAllString(norm.NFC.String(strings.ToLower(name)), "-"), ".-")
 }
 
 func (c Catalog) engines() []string {
