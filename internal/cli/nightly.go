@@ -143,6 +143,10 @@ func (n *night) runArgs(args []string, dir string) ([]string, error) {
 			return nil, fmt.Errorf("leave out --%s, which follows from the Job", flag)
 		}
 	}
+	// The collector expects a run from every part, and a pod has no saved one.
+	if run.Flags().Changed("dry-run") || run.Flags().Changed("rerun-failed") {
+		return nil, errors.New("--dry-run and --rerun-failed do not work in the Job: use them with \"shakedown run\"")
+	}
 	// Runs take turns through a locked file, which pods do not share.
 	for _, flag := range []string{"allow-disruption", "allow-install", "allow-upgrade"} {
 		if allowed, _ := run.Flags().GetBool(flag); allowed && n.job.Concurrent() {

@@ -202,7 +202,7 @@ func TestNightlyPartGivesUpWithoutACollector(t *testing.T) {
 func TestNightlyFlagsOfAPart(t *testing.T) {
 	n := night{index: 2, job: cronjob.Job{Job: shippedJob(t)}, kubeconfig: "config"}
 	n.job.Spec.Template.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "qa"}}
-	for flag, want := range map[string]string{"--share=1/2": "leave out --share", "--allow-disruption": "parallelism to 2", "--nosuch": "unknown flag"} {
+	for flag, want := range map[string]string{"--share=1/2": "leave out --share", "--allow-disruption": "parallelism to 2", "--nosuch": "unknown flag", "--dry-run": "do not work in the Job"} {
 		_, err := n.runArgs([]string{flag}, "dir")
 		contains(t, fmt.Sprint(err), want)
 	}
