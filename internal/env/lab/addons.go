@@ -37,6 +37,7 @@ var addons = map[string]func() addon{
 	"redis":      func() addon { return redisSystem().addon("7.0", "7.0.12") },
 	"postgresql": func() addon { return postgresSystem().addon("15", "15.17") },
 	"valkey":     valkeyAddon,
+	"kafka":      kafkaAddon,
 	"courier": func() addon {
 		return addon{images: newPart("courier-images", "", []string{imageRecipe}, []part{baseSystem()}, func(ctx context.Context, dir string, needed []string) error {
 			return debian(needed[0]).saveShellImage(ctx, dir, "shakedown.local/courier:1", nil)
