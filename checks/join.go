@@ -2,12 +2,16 @@
 
 package checks
 
-import "github.com/shakedown/shakedown/history"
+import (
+	"slices"
+
+	"github.com/shakedown/shakedown/history"
+)
 
 // join continues the open step under a new declaration. Everything that was observed stays.
 func (s *step) join(begin history.Begin, at history.Time) {
 	if begin.Row != s.Row {
-		s.joined, s.began, s.movedAt = true, at, at
+		s.earlierRequests, s.began, s.movedAt = slices.Clone(s.requests), at, at
 		s.proof, s.provedAt, s.inventory = history.Proof{}, 0, nil
 	}
 	if begin.Goal.State == history.Gone {

@@ -14,8 +14,7 @@ import (
 // Begin, so it keeps observations, and they become findings when it ends.
 type step struct {
 	history.Begin
-	// joined is set if it began as an earlier row, which did not wait to settle.
-	open, joined bool
+	open bool
 	// from is when the step before it ended, and began the time of its own Begin.
 	from, began history.Time
 
@@ -29,6 +28,8 @@ type step struct {
 	actedDirectly history.Time
 	actions       int
 	requests      []string
+	// earlierRequests are those of the rows that it has joined. Its own may abort them.
+	earlierRequests []string
 	// ends has the phases in which a request may end, for those that need not succeed.
 	ends       map[string][]string
 	backup     *backup

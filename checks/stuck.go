@@ -75,7 +75,7 @@ func (s *step) endedWell(request history.Object) bool {
 	if ends := s.ends[request.Name]; ends != nil {
 		return slices.Contains(ends, request.Phase)
 	}
-	return request.Succeeded || s.joined && request.Phase == history.PhaseAborted
+	return request.Succeeded || request.Phase == history.PhaseAborted && slices.Contains(s.earlierRequests, request.Name)
 }
 
 // failedRequest says which of the step's requests failed and why, or returns "".

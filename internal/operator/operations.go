@@ -110,8 +110,9 @@ type RestoreStage struct {
 	PostReady bool
 }
 
-// The final phases of a request, and that of a backup or a restore that has succeeded.
+// The first phase of a request, its final ones, and that of a backup or a restore that has succeeded.
 const (
+	Pending   = "Pending"
 	Succeed   = history.PhaseSucceed
 	Aborted   = history.PhaseAborted
 	Failed    = "Failed"

@@ -146,7 +146,7 @@ func (e *Execution) act(ctx context.Context) (err error) {
 	}
 	own.state = e.DB.State
 	e.Record(history.Event{Acted: &own.acted})
-	return e.passHolds(ctx)
+	return cmp.Or(e.awaitTakeUp(ctx), e.passHolds(ctx))
 }
 
 // finish records the end of a step. Unless its action has failed with err, it settles first.

@@ -15,6 +15,8 @@ import (
 // A step with "settle: false", or one under a fault that lasts over several steps, stays open.
 // The next step joins it, and the last of them settles and is judged for all.
 
+const takeUpLimit = 5 * time.Second
+
 // taken is an action that has been done, and has not been judged.
 type taken struct {
 	Action
@@ -81,6 +83,20 @@ func (r *Runner) settleEarlier(ctx context.Context) bool {
 	e.conclude(ctx, e.finish(ctx, nil).Evidence)
 	r.endRow(e.Row)
 	return true
+}
+
+// awaitTakeUp keeps the requests of a chain in order: of two that arrive together, the operator may
+// take up the later one first. A request that has to wait for another does not hold the chain up for long.
+func (e *Execution) awaitTakeUp(ctx context.Context) error {
+	request, began := e.own().acted.Request, time.Now()
+	if request == "" || !e.AtOnce() {
+		return nil
+	}
+	_, err := e.Await(ctx, func() bool {
+		phase := e.DB.Watch.Object(history.KindRequest, request).Phase
+		return phase != "" && phase != operator.Pending || time.Since(began) > e.scaled(takeUpLimit)
+	})
+	return err
 }
 
 // passHolds gives a step under a fault the time to take effect, and then ends the faults that were

@@ -136,8 +136,9 @@ func rebuildInstance() runner.Step {
 // replacing rebuilds an instance as a new pod, which joins before the old one leaves.
 func replacing(r *runner.Execution, pod operator.Pod) runner.Action {
 	db, p := r.DB, r.DB.Part(pod.Part)
+	replaced := proveResizedBy(db, p, pod.Name, false)
 	return runner.Action{
 		Allow: allowDisturbing(p, pod), Patience: r.StoragePatience(), Act: applying(db, operator.Rebuild{Pod: pod, Replace: true}),
-		Prove: proveResizedBy(db, p, pod.Name, false),
+		Prove: func(ctx context.Context) history.Event { return prefixed(pod.Name+" left, and ", replaced(ctx)) },
 	}
 }

@@ -112,7 +112,13 @@ func proveLimits(r *runner.Execution, p *runner.Part) func(context.Context) hist
 			return err
 		}
 		return compareLimits(output, limits)
-	}, func() string { return fmt.Sprintf("the cgroup allows %s CPU and %s", &limits.CPU, &limits.Memory) })
+	}, func() string {
+		effect := fmt.Sprintf("the cgroup allows %s CPU and %s", &limits.CPU, &limits.Memory)
+		if !limits.CPURequest.IsZero() || !limits.MemoryRequest.IsZero() {
+			effect += fmt.Sprintf(", and the requests are %s CPU and %s,", &limits.CPURequest, &limits.MemoryRequest)
+		}
+		return effect
+	})
 }
 
 // partialUpdate lets one pod take up new limits, sees that no other follows, and then lets all.
