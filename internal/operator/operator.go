@@ -71,7 +71,7 @@ type Watch interface {
 	InPlaceOf(Pod) *corev1.Pod
 	// Object returns the latest state of an object. It is zero for one that was never seen.
 	Object(kind, name string) history.Object
-	// Service returns a Service, or nil, and the ready pods behind it.
+	// Service returns a Service, or nil, and the ready pods behind it. Those of a headless one may be missing.
 	Service(name string) (*corev1.Service, []string)
 	// Account and Certificates return a group's credentials, once they exist.
 	Account(group, account string) (user, password string, ok bool)

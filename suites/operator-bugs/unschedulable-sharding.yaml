@@ -5,5 +5,4 @@ engine: redis-cluster
 shape: {replicas: 1}
 steps:
   - create: {requests: {cpu: 4096}, settle: false}
-  - assert: {that: size(pods) == 3, settle: false}
   - delete

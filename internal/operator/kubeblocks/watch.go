@@ -58,11 +58,12 @@ func (c Cluster) StartWatch(ctx context.Context, record func(history.Event)) (op
 	ours := func(options *metav1.ListOptions) { options.LabelSelector = c.selector() }
 	named := func(options *metav1.ListOptions) { options.FieldSelector = "metadata.name=" + c.Name }
 	typed := informers.NewSharedInformerFactoryWithOptions(c.Client, 0, informers.WithNamespace(c.Namespace), informers.WithTweakListOptions(ours))
-	pods, services := typed.Core().V1().Pods().Informer(), typed.Core().V1().Services().Informer()
+	everything := informers.NewSharedInformerFactoryWithOptions(c.Client, 0, informers.WithNamespace(c.Namespace)).Core().V1()
+	// A headless Service lacks the cluster's label.
+	pods, services := typed.Core().V1().Pods().Informer(), everything.Services().Informer()
 	endpoints := typed.Discovery().V1().EndpointSlices().Informer()
 	w.pods, w.services, w.endpoints = pods.GetStore(), services.GetStore(), endpoints.GetStore()
 	w.cluster = c
-	everything := informers.NewSharedInformerFactoryWithOptions(c.Client, 0, informers.WithNamespace(c.Namespace)).Core().V1()
 
 	feeds := []feed{
 		on(w, pods, func(pod *corev1.Pod, gone bool) {
@@ -147,15 +148,16 @@ func (w *Watch) Object(kind, name string) history.Object {
 	return history.Object{}
 }
 
-// Service returns one of the cluster's Services, or nil, and the ready pods behind it.
+// Service returns one of the cluster's Services, or nil, and the ready pods behind it unless it is headless.
 func (w *Watch) Service(name string) (*corev1.Service, []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	service, ok, _ := w.services.GetByKey(w.cluster.Namespace + "/" + name)
-	if state := w.latest[history.Ref{Kind: "Service", Name: name}].Service; ok && state != nil {
-		return service.(*corev1.Service), state.Pods
+	stored, _, _ := w.services.GetByKey(w.cluster.Namespace + "/" + name)
+	service, _ := stored.(*corev1.Service)
+	if state := w.latest[history.Ref{Kind: "Service", Name: name}].Service; service != nil && state != nil {
+		return service, state.Pods
 	}
-	return nil, nil
+	return service, nil
 }
 
 type feed struct {
@@ -275,6 +277,9 @@ func (w *Watch) recordObject(state history.Object, gone bool) {
 
 // service reads the endpoints under the lock, since two informers call it.
 func (w *Watch) service(service *corev1.Service, gone bool) {
+	if service.Labels[instanceLabel] != w.cluster.Name {
+		return
+	}
 	w.changed(history.Ref{Kind: "Service", Name: service.Name}, func() history.Event {
 		state := history.Service{Name: service.Name, Group: service.Spec.Selector[componentLabel], Label: service.Spec.Selector[roleLabel], Gone: gone}
 		for _, item := range w.endpoints.List() {

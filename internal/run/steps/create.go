@@ -35,6 +35,13 @@ func create() runner.Step {
 			if params.StopEarly {
 				return stoppingEarly(r, act), nil
 			}
+			if r.AtOnce() {
+				// Until the operator has made a pod, there is no cluster for the next step to act on.
+				act.Act = func(ctx context.Context) (history.Acted, error) {
+					acted, _, err := r.Begin(ctx, r.Submit, func() bool { return len(r.DB.Pods()) > 0 })
+					return acted, err
+				}
+			}
 			return act, nil
 		},
 	}

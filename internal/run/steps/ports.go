@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -43,13 +44,23 @@ func connectToPorts(r *runner.Execution) (runner.Action, error) {
 func serviceAddresses(ctx context.Context, db *runner.Database) (services [][]string, err error) {
 	objects, err := db.Inventory(ctx)
 	pods := db.Pods()
+	// behind has one pod of each Service.
+	behind := map[string]operator.Pod{}
+	for _, pod := range pods {
+		behind[db.Headless(pod.Group)] = pod
+	}
 	for _, object := range objects {
-		service, behind := db.Watch.Service(object.Name)
-		i := slices.IndexFunc(pods, func(pod operator.Pod) bool { return slices.Contains(behind, pod.Name) })
-		if object.Kind != "Service" || service == nil || i < 0 {
+		_, ready := db.Watch.Service(object.Name)
+		if i := slices.IndexFunc(pods, func(pod operator.Pod) bool { return slices.Contains(ready, pod.Name) }); i >= 0 {
+			behind[object.Name] = pods[i]
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(behind)) {
+		service, _ := db.Watch.Service(name)
+		if service == nil {
 			continue
 		}
-		if addresses := addressesOf(service, pods[i].Pod, db.Part(pods[i].Part).Container); len(addresses) > 0 {
+		if addresses := addressesOf(service, behind[name].Pod, db.Part(behind[name].Part).Container); len(addresses) > 0 {
 			services = append(services, addresses)
 		}
 	}
