@@ -51,7 +51,7 @@ func TestExamplesParse(t *testing.T) {
 func TestDidYouMean(t *testing.T) {
 	isolate(t)
 	for args, want := range map[string]string{
-		"comapre a b":       "Did you mean this?\n\tcompare",
+		"cmopare a b":       "Did you mean this?\n\tcompare",
 		"run --topolgy x":   `unknown flag: --topolgy; did you mean "--topology"?`,
 		"run -topology=x":   `did you mean "--topology"?`,
 		"run --quickly":     "What to run:",

@@ -28,10 +28,10 @@ type (
 	Restore struct{ Backup string }
 	// Cancel rolls a request back.
 	Cancel struct{ Request string }
-	// Request is a user's own request, and Patch a user's change to the cluster's object. Both are JSON
-	// in the operator's own API. A Patch is a merge patch, unless JSONPatch is set.
+	// Request is a user's own request, as JSON in the operator's own API.
 	Request struct{ Spec []byte }
-	Patch   struct {
+	// Patch is a user's change to the cluster's object: a merge patch, unless JSONPatch is set.
+	Patch struct {
 		Body      []byte
 		JSONPatch bool
 	}

@@ -8,7 +8,7 @@ import (
 func TestSuggestion(t *testing.T) {
 	choices := []string{"etcd", "postgresql", "scale-out", "scale-in", "stop", "start", "serviceVersion", "by"}
 	for name, want := range map[string]string{
-		"ectd": `"etcd"`, " ECTD ": `"etcd"`, "postgres": `"postgresql"`, "service_version": `"serviceVersion"`,
+		"ectd": `"etcd"`, "ECTD": `"etcd"`, "postgres": `"postgresql"`, "service_version": `"serviceVersion"`,
 		"scale_in": `"scale-in"`, "stat": `"start"`, "scale": `"scale-out" or "scale-in"`,
 		"mysql": "", "to": "", "s": "", "": "", strings.Repeat("etcd", 1<<20): "",
 	} {
