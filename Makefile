@@ -8,7 +8,7 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golang
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build e2e e2e-examples test test-examples test-packages test-race test-lab lint apidiff fuzz bench bench-detect
+.PHONY: build e2e e2e-examples test test-examples test-kafka test-packages test-race test-lab lint apidiff fuzz bench bench-detect
 
 build:
 	@go build -ldflags '-s -w -X github.com/shakedown/shakedown/internal/cli.version=$(VERSION)' -o bin/shakedown ./cmd/shakedown
@@ -39,6 +39,10 @@ ifneq ($(strip $(missing)),)
 	$(as_root) apt-get install --yes --no-install-recommends $(strip $(missing))
 endif
 
+# These tests start real brokers, which takes minutes. They fetch Kafka, and install Java if need be.
+test-kafka:
+	go test -tags servers -p 1 -count 1 -timeout 20m -run Kafka ./dbclient ./internal/cli/dbcli
+
 # These packages start goroutines. The race detector needs cgo, and so a C compiler.
 test-race: test-packages
 	CGO_ENABLED=1 go test -race ./chaos/... ./dbclient/... ./internal/run/... ./internal/operator/... \
@@ -65,7 +69,7 @@ fuzz:
 	go test -run '^$$' $(fuzzing) -fuzz FuzzManifest ./scenario
 
 bench: test-packages
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 1h ./checks ./dbclient
+	go test -tags servers -p 1 -run '^$$' -bench . -benchtime 1x -timeout 1h ./checks ./dbclient
 
 bench-detect: build
 	go test -count 1 -timeout 1h -v -run TestMutations ./checks -mutation-rounds 10

@@ -13,12 +13,12 @@ import (
 	"github.com/shakedown/shakedown/history"
 )
 
-func BenchmarkJudge1Million(b *testing.B)  { benchmarkJudge(b, 1_000_000) }
-func BenchmarkJudge10Million(b *testing.B) { benchmarkJudge(b, 10_000_000) }
+func BenchmarkJudge1Million(b *testing.B)  { benchmarkJudge(b, 1_000_000, writeLongHistory) }
+func BenchmarkJudge10Million(b *testing.B) { benchmarkJudge(b, 10_000_000, writeLongHistory) }
 
-func benchmarkJudge(b *testing.B, writes uint64) {
+func benchmarkJudge(b *testing.B, writes uint64, write func(*testing.B, string, uint64)) {
 	path := filepath.Join(b.TempDir(), history.FileName)
-	writeLongHistory(b, path, writes)
+	write(b, path, writes)
 	debug.FreeOSMemory()
 	stop, peak := make(chan struct{}), make(chan uint64)
 	go func() { peak <- peakMemory(stop) }()

@@ -46,6 +46,15 @@ type cluster struct {
 	ledger      ledger
 	registers   registers
 	backups     map[string]*backup
+
+	// These are for a log. consumed holds when the consumer read each record that had not been
+	// acknowledged, until a read-back has looked for it.
+	positions positions
+	logs      []*partitionLog
+	consumed  map[uint64]history.Time
+	// controller is the latest that a broker has heard from, at controllerAt.
+	controller   string
+	controllerAt history.Time
 }
 
 func newCluster(spec history.Cluster) *cluster {
@@ -63,6 +72,8 @@ func newCluster(spec history.Cluster) *cluster {
 		kept:         writer{name: "writes on kept connections"},
 		fresh:        writer{name: "writes on new connections"},
 		ledger:       newLedger(),
+		positions:    positions{first: map[history.Position]*[pageSize]uint64{}, rivals: map[history.Record]bool{}},
+		consumed:     map[uint64]history.Time{},
 		backups:      map[string]*backup{},
 		registers:    registers{keys: map[int]*register{}},
 	}

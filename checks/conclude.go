@@ -23,7 +23,7 @@ type outcome struct {
 // conclude runs every check on the open step, as if it ended now. It changes nothing.
 func conclude(v *view, end history.End, now history.Time, registers []Finding) outcome {
 	s := v.step
-	findings := slices.Concat(s.dataFindings, lateFailures(v), registers, s.regressions, s.unmet, unexpectedRestarts(v), repeatedRemovals(v),
+	findings := slices.Concat(s.dataFindings, lateFailures(v), recordFindings(v), registers, s.regressions, s.unmet, unexpectedRestarts(v), repeatedRemovals(v),
 		unexpectedElections(v), splitBrains(v), earlySuccess(v), forcedKills(v), evidenceGaps(v, now))
 	// unresolved holds the conditions that are reported. An episode about the same subject is not reported too.
 	var unresolved []condition

@@ -102,11 +102,12 @@ func podConditions(v *view) []condition {
 // memberConditions asks each check that is about the members what is wrong now.
 func memberConditions(v *view) []condition {
 	c := v.cluster
-	found, groups := silentMembers(v), c.groups(&c.live)
+	found, groups := append(silentMembers(v), missingController(v)...), c.groups(&c.live)
 	for _, g := range groups {
 		found = append(found, missingPrimary(v, g, len(groups) > 1)...)
 		found = append(found, extraPrimaries(v, g)...)
 		found = append(found, wrongLabels(v, g)...)
+		found = append(found, unsettledPartition(v, g)...)
 	}
 	if c.slotsMoving() {
 		// Members learn of each move at different times, so they are not compared meanwhile.

@@ -102,7 +102,7 @@ func (s *step) noteTerm(before, now history.Probe, at history.Time) {
 func findLaggingReplicas(c *comparison) {
 	behind := describeEach(filter(c.answered, func(r replica) bool { return r.Behind }), replica.pod)
 	if len(behind) > 0 {
-		c.report(Diverged, "%s did not catch up with a marker written at %s", list(behind), clockTime(c.corrected(c.Start)))
+		c.report(Diverged, "%s did not catch up with a marker written at %s", list(distinct(behind)), clockTime(c.corrected(c.Start)))
 	}
 }
 

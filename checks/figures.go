@@ -37,11 +37,15 @@ func primaryMove(v *view) (text string, moved bool) {
 		case before == after:
 			stayed = append(stayed, after)
 		default:
-			text, moved = text+fmt.Sprintf("; the primary moved from %s to %s", before, after), true
+			who := "the primary"
+			if g.partition != nil {
+				who = "the leader of " + g.name
+			}
+			text, moved = text+fmt.Sprintf("; %s moved from %s to %s", who, before, after), true
 		}
 	}
 	if !moved && len(stayed) > 0 {
-		text = "; the primary stayed on " + list(stayed)
+		text = "; the primary stayed on " + list(distinct(stayed))
 	}
 	return text, moved
 }
@@ -73,6 +77,7 @@ func checked(v *view) []Checked {
 	data := v.verifying()
 	add(data, "keys read back", int(keys), LostWrite, WrongData, Diverged)
 	add(data && v.run.Promise.Linearizable, "register operations", s.samples.registerOps, NotLinearizable)
+	add(data && c.Partitions > 0, "records consumed", s.samples.consumed, LostWrite, WrongData)
 	add(data && v.run.Transfers, "transfers", s.samples.transfers, WrongData)
 	add(data && !s.Allow.Downtime, "writes", s.counts.Acked+s.counts.Failed+s.counts.Unknown, Outage)
 	add(data && !s.Allow.Downtime, "probes", s.samples.probes, NoPrimary, MultiplePrimaries, UnexpectedElection, WrongRoleLabel, Diverged)

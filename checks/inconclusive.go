@@ -17,8 +17,8 @@ const minimumWrites = 20
 
 // samples counts what the observer's workloads and probes have shown in a step.
 type samples struct {
-	probes, registerOps, transfers int
-	transferError                  string
+	probes, registerOps, transfers, consumed int
+	transferError, consumerError             string
 }
 
 // missingEvidence lists what the observer has yet to show of the cluster as the step left it.
@@ -46,6 +46,12 @@ func missingEvidence(v *view) []condition {
 		if w.failingSince == 0 && w.ackStart < after {
 			missing("no " + w.name + " were made since the step took effect")
 		}
+	}
+	if c.controller != "" && c.controllerAt < after {
+		missing("no controller has been heard from since the step took effect")
+	}
+	for _, text := range idlePartitions(v, after) {
+		missing(text)
 	}
 	// The runner of version 1 did not wait for the registers to come back after downtime.
 	if v.run.Promise.Linearizable && s.samples.registerOps == 0 && (v.run.Version > 1 || !s.Allow.Downtime) {
@@ -130,7 +136,7 @@ func missingReadBack(v *view, now history.Time) []Finding {
 	for _, pod := range v.unreadPods(readBack) {
 		gaps = append(gaps, pod.Name+" was not read back")
 	}
-	return oneFinding(Inconclusive, Error, v.corrected(readBack.Start), gaps)
+	return oneFinding(Inconclusive, Error, v.corrected(readBack.Start), distinct(gaps))
 }
 
 // evidenceGaps reports what the step had to see, and can no longer wait for.

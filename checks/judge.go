@@ -115,8 +115,10 @@ func (j *Judge) JudgeCopies(copies []history.Copy) Data {
 	l := &j.cluster.ledger
 	if all := l.acked.union(l.failed).union(l.unknown); j.finish != nil && len(all) > 0 {
 		readBack.Issued = all[len(all)-1][1]
+		readBack.Unissued = spans{{0, readBack.Issued}}.minus(all)
 	}
 	j.addReadBack(&readBack, readBack.Start)
 	s := j.step
-	return Data{Findings: sortedFindings(s.dataFindings), Acked: j.cluster.acked, Lost: s.counts.Lost, Wrong: s.wrongEntries}
+	findings := sortedFindings(append(recordFindings(&j.view), s.dataFindings...))
+	return Data{Findings: findings, Acked: j.cluster.acked, Lost: s.counts.Lost, Wrong: s.wrongEntries + s.recordFaults.total()}
 }

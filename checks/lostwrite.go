@@ -36,9 +36,9 @@ func findLostWrites(c *comparison) {
 		return
 	}
 	allowed := c.withinPromise(nowhere)
-	everywhere := fmt.Sprintf("%s (%s)", all, list(pods))
+	everywhere := fmt.Sprintf("%s (%s)", all, list(distinct(pods)))
 	c.reportLoss(Error, nowhere.minus(allowed), everywhere)
-	c.reportLoss(Error, somewhere, list(lacking)+" but not from the other replicas")
+	c.reportLoss(Error, somewhere, list(distinct(lacking))+" but not from the other replicas")
 	c.reportLoss(Warning, allowed, everywhere+", within what asynchronous replication may lose")
 }
 
@@ -56,7 +56,11 @@ func (c *comparison) reportLoss(severity Severity, lost spans, where string) {
 		}
 		finding.Message += fmt.Sprintf("; acknowledged over %s from %s", seconds(last.Sub(first)), clockTime(c.corrected(first)))
 	}
-	if read := lost.count() - acked.count(); read > 0 {
+	consumed := lost.minus(acked).intersect(c.consumed).count()
+	if consumed > 0 {
+		finding.Message += fmt.Sprintf("; %d of them unacknowledged but read by the consumer", consumed)
+	}
+	if read := lost.count() - acked.count() - consumed; read > 0 {
 		finding.Message += fmt.Sprintf("; %d of them unacknowledged but read back earlier", read)
 	}
 	finding.Message += "; the keys are " + c.keys(lost)

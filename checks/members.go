@@ -44,7 +44,7 @@ func (v *view) addProbe(probe history.Probe, at history.Time) {
 		now.answered, now.answeredAt = probe, at
 		s.samples.probes++
 		s.noteTerm(before.answered, probe, at)
-		s.noteProgress(v.now, "member", probe.Pod, probe.UID, probe.Role, probe.Leader, probe.Peers, probe.Map, probe.Trouble == "")
+		s.noteProgress(v.now, "member", probe.Pod, probe.UID, probe.Role, probe.Leader, probe.Peers, probe.Map, probe.Trouble == "", leadersAndInSync(probe))
 	}
 	if now.followedAt = before.followedAt; before.UID != probe.UID || !now.claims() && (!before.isPrimary || !probeTimedOut(probe)) {
 		now.followedAt = at
@@ -53,6 +53,9 @@ func (v *view) addProbe(probe history.Probe, at history.Time) {
 	// Only a ready pod can have a gap in its probes. Any other may have no address to probe.
 	if pod != nil && pod.UID == probe.UID && pod.Ready && !pod.Deleting {
 		noteReport(v, probesOf(probe.Pod), at)
+	}
+	if probe.Controller != "" {
+		c.controller, c.controllerAt = probe.Controller, at
 	}
 	v.noteSlots(before, &now)
 	c.members[probe.Pod] = now
@@ -66,7 +69,7 @@ func (c *cluster) answer(pod *history.Pod) (member, bool) {
 	return m, ok && m.UID == pod.UID && m.Error == "" && c.lastObserved.Sub(m.at) <= probeLife
 }
 
-// group is one component or shard that holds data, as its members describe it.
+// group is one component, shard or partition that holds data, as its members describe it.
 type group struct {
 	name string
 	part history.Part
@@ -76,6 +79,8 @@ type group struct {
 	claims, superseded []member
 	// primary is set if there is exactly one claim.
 	primary *history.Pod
+	// partition is set if the group is one.
+	partition *int
 }
 
 func (c *cluster) groups(snap *snapshot) []*group {
@@ -91,10 +96,13 @@ func (c *cluster) groups(snap *snapshot) []*group {
 		}
 		groups[i].pods = append(groups[i].pods, pod)
 	}
+	if c.Partitions > 0 && len(groups) > 0 {
+		groups = c.partitionGroups(groups[0])
+	}
 	for _, g := range groups {
 		var all []member
 		for _, pod := range g.pods {
-			if m, ok := c.answer(pod); ok && m.claims() {
+			if m, ok := c.answerIn(g, pod); ok && m.claims() {
 				all = append(all, m)
 			}
 		}

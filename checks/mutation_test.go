@@ -83,8 +83,12 @@ func splitSteps(t *testing.T, events []history.Event) []realStep {
 func TestMutations(t *testing.T) {
 	mutations := maps.Clone(blindings)
 	maps.Copy(mutations, harms)
+	tryMutations(t, mutations, healthyHistories(t))
+}
+
+func tryMutations(t *testing.T, mutations map[string]mutation, histories map[string][]history.Event) {
 	tried, caught := map[string]int{}, 0
-	for engine, events := range healthyHistories(t) {
+	for engine, events := range histories {
 		random, steps := rand.New(rand.NewPCG(1, 0)), splitSteps(t, events)
 		for _, name := range slices.Sorted(maps.Keys(mutations)) {
 			for _, i := range random.Perm(len(steps) * max(1, *mutationRounds)) {

@@ -48,7 +48,7 @@ func (c *cluster) leaderless(g *group, sharded bool) string {
 	}
 	var silent, following, named []string
 	for _, pod := range g.pods {
-		m, ok := c.answer(pod)
+		m, ok := c.answerIn(g, pod)
 		if !ok {
 			silent = append(silent, pod.Name)
 			continue

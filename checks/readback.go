@@ -37,6 +37,8 @@ type comparison struct {
 	// unlisted is the most entries that a copy called odd without naming them, less those
 	// already reported. Any of them may be a key that otherwise looks lost.
 	unlisted uint64
+	// consumed holds the records that the consumer of a log read before any acknowledgement, since the last read-back.
+	consumed spans
 }
 
 // addReadBack compares a read-back with the ledger. The checks on data run here, and the step keeps
@@ -49,6 +51,7 @@ func (v *view) addReadBack(readBack *history.ReadBack, end history.Time) {
 	kept := *readBack
 	v.step.readBack = &kept
 	c := &comparison{view: v, ReadBack: &kept, ledger: &v.cluster.ledger}
+	c.consumed = c.takeConsumed()
 	c.sortCopies()
 	findLaggingReplicas(c)
 	findOddEntries(c)
@@ -111,6 +114,9 @@ func (c *comparison) sortCopies() {
 
 // unreadPods returns the pods that hold data and are absent from a read-back.
 func (v *view) unreadPods(readBack *history.ReadBack) []*history.Pod {
+	if v.cluster.Partitions > 0 {
+		return v.cluster.unreadReplicas(readBack)
+	}
 	return slices.DeleteFunc(slices.Clone(v.cluster.live.pods), func(pod *history.Pod) bool {
 		return pod.Deleting || !v.cluster.part(pod.Part).Data ||
 			slices.ContainsFunc(readBack.Copies, func(c history.Copy) bool { return c.Pod == pod.Name })
@@ -137,7 +143,11 @@ func (c *comparison) remember() {
 
 // holders names the copies that have any of the numbers.
 func (c *comparison) holders(numbers spans) string {
-	return list(describeEach(filter(c.answered, func(r replica) bool { return len(r.held.intersect(numbers)) > 0 }), replica.pod))
+	names := describeEach(filter(c.answered, func(r replica) bool { return len(r.held.intersect(numbers)) > 0 }), replica.pod)
+	if len(c.consumed.intersect(numbers)) > 0 {
+		names = append(names, "the consumer")
+	}
+	return list(distinct(names))
 }
 
 // keys names the first few of a set of writes.

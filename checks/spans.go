@@ -23,14 +23,33 @@ func (s *spans) add(n uint64) {
 		set[last][1]++
 		return
 	}
-	i := sort.Search(len(set), func(i int) bool { return set[i][1] >= n })
-	// Only the two spans from there can touch n.
-	j := min(i+2, len(set))
-	*s = slices.Replace(set, i, j, set[i:j].union(spans{{n, n + 1}})...)
+	i := set.search(n)
+	joinsNext, joinsLast := i < len(set) && set[i][0] == n+1, i > 0 && set[i-1][1] == n
+	switch {
+	case i < len(set) && set[i][0] <= n:
+	case joinsLast && joinsNext:
+		set[i-1][1] = set[i][1]
+		*s = slices.Delete(set, i, i+1)
+	case joinsLast:
+		set[i-1][1]++
+	case joinsNext:
+		set[i][0]--
+	default:
+		*s = slices.Insert(set, i, history.Span{n, n + 1})
+	}
+}
+
+// search returns the index of the first span that ends after n. That is usually one of the last few.
+func (s spans) search(n uint64) int {
+	from := max(0, len(s)-16)
+	if from > 0 && s[from-1][1] > n {
+		from = 0
+	}
+	return from + sort.Search(len(s)-from, func(i int) bool { return s[from+i][1] > n })
 }
 
 func (s spans) has(n uint64) bool {
-	i := sort.Search(len(s), func(i int) bool { return s[i][1] > n })
+	i := s.search(n)
 	return i < len(s) && s[i][0] <= n
 }
 

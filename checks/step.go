@@ -102,6 +102,7 @@ type observations struct {
 	dataFindings    []Finding
 	wrongEntries    int
 	failedButStored spans
+	recordFaults    recordFaults
 	// primarySpans holds what each member acknowledged directly while it called itself primary.
 	primarySpans []primarySpan
 }
@@ -138,6 +139,10 @@ func (v *view) beginStep(begin history.Begin, at history.Time) {
 	for _, pod := range c.live.pods {
 		c.formed[pod.Group] = true
 		s.sizes[pod.Group]++
+	}
+	for _, g := range c.groups(&c.live) {
+		// This adds the partitions of a log.
+		c.formed[g.name], s.sizes[g.name] = true, len(g.pods)
 	}
 }
 

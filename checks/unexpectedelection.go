@@ -26,13 +26,13 @@ func notePrimaryChange(v *view, g *group) {
 	c := v.cluster
 	before := c.followed[g.name]
 	follows := func(pod *history.Pod) bool {
-		m, ok := c.answer(pod)
+		m, ok := c.answerIn(g, pod)
 		return ok && pod != g.primary && m.Leader == g.primary.Name
 	}
 	if before == g.primary.Name || len(g.pods) > 1 && !slices.ContainsFunc(g.pods, follows) {
 		return
 	}
-	if c.followed[g.name] = g.primary.Name; before != "" {
+	if c.followed[g.name] = g.primary.Name; before != "" && !g.ledByPreferred() {
 		v.step.moves = append(v.step.moves, primaryChange{group: g.name, from: before, to: g.primary.Name, at: c.lastObserved})
 	}
 }

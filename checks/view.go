@@ -86,11 +86,13 @@ func (v *view) apply(e history.Event, at history.Time) {
 		addRegisters(v, e.Registers.Ops, at)
 	case e.Transfers != nil:
 		addTransfers(v, *e.Transfers, at)
+	case e.Reads != nil:
+		addReads(v, e.Reads, at)
 	case e.ReadBack != nil:
 		v.addReadBack(e.ReadBack, at)
 	}
 	// Batches of writes are most of a history, and matter to the conditions only as probes grow old.
-	if e.Writes == nil && e.Registers == nil && e.Transfers == nil || v.now.Sub(v.step.assessedAt) > time.Second {
+	if e.Writes == nil && e.Registers == nil && e.Transfers == nil && e.Reads == nil || v.now.Sub(v.step.assessedAt) > time.Second {
 		v.assess()
 	}
 	v.noteCalm()

@@ -43,6 +43,9 @@ func (v *view) addWrites(batch *history.Writes, at history.Time) {
 		case history.Unknown:
 			s.counts.Unknown++
 		}
+		if attempt.Placed {
+			addAppended(v, attempt, at)
+		}
 		if batch.Direct != "" {
 			addDirect(v, batch.Direct, attempt)
 		}

@@ -57,7 +57,8 @@ func findOddEntries(c *comparison) {
 
 // findImpossibleKeys reports well-formed keys that cannot be there, such as those whose write had failed.
 func findImpossibleKeys(c *comparison) {
-	var stored, inShards, duplicated spans
+	var inShards, duplicated spans
+	stored := c.consumed
 	for _, r := range c.answered {
 		stored = stored.union(r.held)
 	}
@@ -71,7 +72,7 @@ func findImpossibleKeys(c *comparison) {
 				plural(numbers.count(), "key"), what, c.holders(numbers), c.keys(numbers), c.suspectSteps(numbers[0][0]))
 		}
 	}
-	report(stored.intersect(atLeast(c.Issued)), "that nobody wrote")
+	report(stored.intersect(atLeast(c.Issued).union(c.Unissued)), "that nobody wrote")
 	report(stored.intersect(c.ledger.failed), "whose write had failed")
 	report(stored.intersect(c.ledger.tooLate), "written to the source after its backup had ended")
 	report(duplicated, "duplicated across shards")

@@ -54,6 +54,9 @@ func (c *Client) endpoint(part, address, name string) driver.Endpoint {
 		Address: address, User: way.user, Password: way.password,
 		Database: c.target.Database, Table: c.target.Table,
 	}
+	if c.topic != nil {
+		to.Topic = c.topic.name
+	}
 	if way.tls != nil {
 		host, _, _ := net.SplitHostPort(address)
 		to.TLS = way.tls.Clone()

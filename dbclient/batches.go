@@ -1,6 +1,7 @@
 package dbclient
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -19,6 +20,7 @@ type batches struct {
 	kept, fresh history.Writes
 	ops         []history.RegisterOp
 	transfers   history.Transfers
+	reads       history.Reads
 }
 
 // endWrite reads the clock under the lock, so a flush has every write that ended before it.
@@ -62,14 +64,23 @@ func (b *batches) endTransfer(problem string) {
 	}
 }
 
+// endRead takes what the consumer has read.
+func (b *batches) endRead(batch history.Reads) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.reads.Records = append(b.reads.Records, batch.Records...)
+	b.reads.Odd = append(b.reads.Odd, batch.Odd[:min(len(batch.Odd), maxOdd-len(b.reads.Odd))]...)
+	b.reads.Error = cmp.Or(batch.Error, b.reads.Error)
+}
+
 // flush records what has been collected, and then the given events.
 func (b *batches) flush(then ...history.Event) {
 	b.recording.Lock()
 	defer b.recording.Unlock()
 	b.mu.Lock()
-	now, kept, fresh, ops, transfers := history.Now(), b.kept, b.fresh, b.ops, b.transfers
+	now, kept, fresh, ops, transfers, reads := history.Now(), b.kept, b.fresh, b.ops, b.transfers, b.reads
 	b.kept = history.Writes{Attempts: make(history.Attempts, 0, len(kept.Attempts)*5/4)}
-	b.fresh, b.ops, b.transfers = history.Writes{}, nil, history.Transfers{}
+	b.fresh, b.ops, b.transfers, b.reads = history.Writes{}, nil, history.Transfers{}, history.Reads{}
 	b.mu.Unlock()
 
 	var events []history.Event
@@ -85,6 +96,9 @@ func (b *batches) flush(then ...history.Event) {
 	}
 	if transfers != (history.Transfers{}) {
 		events = append(events, history.Event{At: now, Transfers: &transfers})
+	}
+	if len(reads.Records)+len(reads.Odd) > 0 || reads.Error != "" {
+		events = append(events, history.Event{At: now, Reads: &reads})
 	}
 	if events = append(events, then...); len(events) > 0 {
 		b.record(events...)

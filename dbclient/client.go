@@ -6,6 +6,7 @@
 package dbclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,6 +47,9 @@ type Target struct {
 	Entry  string
 	// Database and Table say where the keys go, if not in the driver's default place.
 	Database, Table string
+	// Partitions and Brokers apply to a log, whose topic is named after Keys.Prefix. Zero means three
+	// partitions, and as many brokers as are up when the topic is created.
+	Partitions, Brokers int
 	// Sentinel is set if Address is a Redis sentinel, which is then asked for the primary.
 	Sentinel Sentinel
 	// Commands and Exec are what driver.CommandDriver runs, and its way into the members' pods.
@@ -69,6 +73,8 @@ type Client struct {
 	ways    map[string]way
 	batches batches
 	secrets safetext.Redactor
+	// topic is nil unless the database is a log.
+	topic *topic
 
 	// The counters of what must never be used twice.
 	issued, registerKeys, registerValues atomic.Uint64
@@ -96,6 +102,9 @@ func New(target Target, record func(...history.Event)) (*Client, error) {
 			return nil, err
 		}
 		c.tempo, c.target.Rate = commandTempo, min(target.Rate, target.Commands.Rate)
+	}
+	if _, ok := chosen.(driver.TopicCreator); ok {
+		c.topic = newTopic(target.Keys, cmp.Or(target.Partitions, defaultPartitions))
 	}
 	c.secrets.Add(target.Sentinel.Password)
 	for part, access := range target.Access {
@@ -126,6 +135,8 @@ func (c *Client) validate() error {
 		return fmt.Errorf("the value size must be from 1 to %d bytes, not %d", maxValueSize, t.Keys.ValueSize)
 	case t.Rate < 0:
 		return fmt.Errorf("the rate %d is negative", t.Rate)
+	case t.Partitions < 0 || t.Partitions > maxPartitions:
+		return fmt.Errorf("a topic may have up to %d partitions, not %d", maxPartitions, t.Partitions)
 	case t.Registers && !linearizer:
 		return fmt.Errorf("the %s driver has no register workload", t.Driver)
 	case t.Transfers && !banker:
@@ -146,6 +157,9 @@ func (c *Client) Resume(earlier *Client) {
 	c.registerKeys.Store(earlier.registerKeys.Load())
 	c.registerValues.Store(earlier.registerValues.Load())
 	c.funded.Store(earlier.funded.Load())
+	if c.topic != nil && earlier.topic != nil {
+		c.topic = earlier.topic
+	}
 	c.SetMembers(earlier.roster())
 }
 
@@ -171,6 +185,12 @@ func (c *Client) Run(ctx context.Context) {
 		})
 		tasks.Go(func() { c.writeFresh(ctx) })
 		tasks.Go(func() { c.probeAll(ctx) })
+		if c.topic != nil {
+			tasks.Go(func() {
+				c.awaitTopic(ctx)
+				c.consume(ctx)
+			})
+		}
 		if c.target.Registers {
 			tasks.Go(func() { c.exerciseRegisters(ctx) })
 		}

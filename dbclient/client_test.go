@@ -14,15 +14,15 @@ import (
 
 func TestBadTargets(t *testing.T) {
 	for want, spoil := range map[string]func(*Target){
-		"choose from command, etcd, ":    func(t *Target) { t.Driver = "mysql" },
-		"missing port":          func(t *Target) { t.Address = "127.0.0.1" },
-		"prefix":                func(t *Target) { t.Keys.Prefix = "" },
-		"value size":            func(t *Target) { t.Keys.ValueSize = 0 },
-		"negative":              func(t *Target) { t.Rate = -1 },
-		"no register workload":  func(t *Target) { t.Registers = true },
-		"no transfer workload":  func(t *Target) { t.Transfers = true },
-		"no PEM certificate":    func(t *Target) { t.Access = map[string]Access{"db": {TLS: &TLS{CA: []byte("x")}}} },
-		"TLS settings of db: t": func(t *Target) { t.Access = map[string]Access{"db": {TLS: &TLS{Key: []byte("x")}}} },
+		"choose from command, etcd, ": func(t *Target) { t.Driver = "mysql" },
+		"missing port":                func(t *Target) { t.Address = "127.0.0.1" },
+		"prefix":                      func(t *Target) { t.Keys.Prefix = "" },
+		"value size":                  func(t *Target) { t.Keys.ValueSize = 0 },
+		"negative":                    func(t *Target) { t.Rate = -1 },
+		"no register workload":        func(t *Target) { t.Registers = true },
+		"no transfer workload":        func(t *Target) { t.Transfers = true },
+		"no PEM certificate":          func(t *Target) { t.Access = map[string]Access{"db": {TLS: &TLS{CA: []byte("x")}}} },
+		"TLS settings of db: t":       func(t *Target) { t.Access = map[string]Access{"db": {TLS: &TLS{Key: []byte("x")}}} },
 	} {
 		target := Target{Driver: "redis", Address: "127.0.0.1:1", Keys: history.Keys{Prefix: "p", ValueSize: 1}}
 		spoil(&target)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shakedown/shakedown/dbclient/driver"
 	"github.com/shakedown/shakedown/dbclient/driver/etcd"
+	"github.com/shakedown/shakedown/dbclient/driver/kafka"
 	"github.com/shakedown/shakedown/dbclient/driver/postgresql"
 	"github.com/shakedown/shakedown/dbclient/driver/redis"
 	"github.com/shakedown/shakedown/dbclient/internal/command"
@@ -25,6 +26,7 @@ var (
 func init() {
 	Register(driver.CommandDriver, func() driver.Driver { return &command.Driver{} })
 	Register("etcd", etcd.New)
+	Register("kafka", kafka.New)
 	Register("postgresql", postgresql.New)
 	Register("redis", redis.New)
 	Register("redis-cluster", redis.NewCluster)

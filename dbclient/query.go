@@ -23,10 +23,14 @@ func (c *Client) NewSession() *Session {
 
 // Query runs a statement once, and returns its answer as lines of text.
 func (s *Session) Query(ctx context.Context, statement string, timeout time.Duration) (lines []string, err error) {
+	unsupported := fmt.Errorf("the %s driver runs no statements", s.client.target.Driver)
+	if s.client.topic != nil {
+		return nil, unsupported
+	}
 	err = s.link.try(ctx, timeout, func(ctx context.Context, conn driver.Writer) (err error) {
 		querier, ok := conn.(driver.Querier)
 		if !ok {
-			return fmt.Errorf("the %s driver runs no statements", s.client.target.Driver)
+			return unsupported
 		}
 		lines, err = querier.Query(ctx, statement)
 		return err

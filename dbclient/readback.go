@@ -17,12 +17,28 @@ const maxSilences = 3
 
 // ReadBack records what each member that holds data has, from the given number on, and returns
 // that record. Members get catchUp to show a marker that is written to their group first.
-// Every write that ended before the start is recorded before it.
+// Every write that ended before the start is recorded before it. A log is always read from its start.
 func (c *Client) ReadBack(ctx context.Context, from uint64, catchUp time.Duration) (*history.ReadBack, error) {
 	funded := c.funded.Load()
 	result := &history.ReadBack{Start: history.Now(), From: from}
 	// Even with no time to catch up, a healthy marker needs a moment to arrive.
 	deadline := time.Now().Add(max(catchUp, probeTimeout))
+	if c.topic != nil {
+		result.From, result.Copies = 0, c.readLog(ctx, deadline)
+	} else {
+		result.Copies = c.readKeys(ctx, from, deadline, funded)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if result.Issued = c.issued.Load(); c.topic != nil {
+		result.Issued, result.Unissued = c.topic.issued(result.Issued)
+	}
+	c.batches.flush(history.Event{At: history.Now(), ReadBack: result})
+	return result, nil
+}
+
+func (c *Client) readKeys(ctx context.Context, from uint64, deadline time.Time, funded bool) []history.Copy {
 	markers := map[string]*marker{}
 	var readers []*reader
 	for _, member := range c.roster() {
@@ -36,18 +52,13 @@ func (c *Client) ReadBack(ctx context.Context, from uint64, catchUp time.Duratio
 			client: c, member: member, marker: markers[member.Group], from: from, deadline: deadline, funded: funded,
 		})
 	}
-	result.Copies = make([]history.Copy, len(readers))
+	copies := make([]history.Copy, len(readers))
 	var tasks sync.WaitGroup
 	for i, reader := range readers {
-		tasks.Go(func() { result.Copies[i] = reader.read(ctx) })
+		tasks.Go(func() { copies[i] = reader.read(ctx) })
 	}
 	tasks.Wait()
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	result.Issued = c.issued.Load()
-	c.batches.flush(history.Event{At: history.Now(), ReadBack: result})
-	return result, nil
+	return copies
 }
 
 // marker is a key that the readers of one group offer to their members, until one takes it.

@@ -32,11 +32,13 @@ func (t *tally) add(entry history.Entry) {
 	switch {
 	case ours && n < t.from:
 	case ours && !entry.Duplicate && entry.Value == t.keys.Value(n):
-		t.intact[n/64] |= 1 << (n % 64)
+		t.addIntact(n)
 	default:
 		t.addOdd(entry)
 	}
 }
+
+func (t *tally) addIntact(n uint64) { t.intact[n/64] |= 1 << (n % 64) }
 
 func (t *tally) addOdd(entry history.Entry) {
 	entry.Key = clip(entry.Key, len(t.keys.Prefix)+maxOddBytes)

@@ -22,6 +22,13 @@ type Load struct {
 
 // Write runs the data loop alone, until ctx ends or the load is done.
 func (c *Client) Write(ctx context.Context, load Load) {
+	if !c.createTopic(ctx) {
+		creating, stop := context.WithCancel(ctx)
+		var task sync.WaitGroup
+		task.Go(func() { c.awaitTopic(creating) })
+		defer task.Wait()
+		defer stop()
+	}
 	c.batches.during(func() { c.writeKept(ctx, load) })
 }
 
@@ -69,6 +76,19 @@ func (c *Client) writeFresh(ctx context.Context) {
 }
 
 func (c *Client) dialWriter(ctx context.Context, to driver.Endpoint) (driver.Writer, error) {
+	if c.topic != nil {
+		if err := c.topic.missing(); err != nil {
+			return nil, err
+		}
+	}
+	return c.route(ctx, to)
+}
+
+func (c *Client) dialMember(ctx context.Context, to driver.Endpoint) (driver.Writer, error) {
+	return c.driver.Dial(ctx, to)
+}
+
+func (c *Client) route(ctx context.Context, to driver.Endpoint) (driver.Writer, error) {
 	if router, ok := c.driver.(driver.Router); ok {
 		return router.Route(ctx, to, c.roster)
 	}
@@ -78,7 +98,7 @@ func (c *Client) dialWriter(ctx context.Context, to driver.Endpoint) (driver.Wri
 // WriteDirect writes to one member by its own address until ctx ends, as a client would that
 // never learns of a failover.
 func (c *Client) WriteDirect(ctx context.Context, member Member) {
-	link := linkTo(c.direct(member), func(ctx context.Context, to driver.Endpoint) (driver.Writer, error) { return c.driver.Dial(ctx, to) })
+	link := linkTo(c.direct(member), c.dialMember)
 	defer link.close()
 	pace(ctx, time.Second/time.Duration(c.tempo.directRate), func() error {
 		write, problem, err := c.put(context.WithoutCancel(ctx), link)
@@ -95,12 +115,22 @@ func (c *Client) attempt(ctx context.Context, link *link[driver.Writer], fresh b
 
 // put makes one attempt with the next number. Whoever records it sets its latency.
 func (c *Client) put(ctx context.Context, link *link[driver.Writer]) (write history.Write, problem string, err error) {
-	n, start := c.issued.Add(1)-1, history.Now()
-	err = link.try(ctx, attemptTimeout, func(ctx context.Context, conn driver.Writer) error {
-		return conn.Put(ctx, c.target.Keys.Key(n), c.target.Keys.Value(n))
-	})
+	keys := c.target.Keys
+	write = history.Write{Number: c.issued.Add(1) - 1, Start: history.Now()}
+	if c.topic == nil {
+		err = link.try(ctx, attemptTimeout, func(ctx context.Context, conn driver.Writer) error {
+			return conn.Put(ctx, keys.Key(write.Number), keys.Value(write.Number))
+		})
+	} else {
+		var at history.Position
+		write.Number, at.Partition = c.topic.assign(write.Number)
+		if at.Offset, err = appendRecord(ctx, link, at.Partition, keys.Key(write.Number), keys.Value(write.Number)); err == nil {
+			write.Placed, write.Position = true, at
+		}
+	}
 	if err != nil {
 		problem = c.describe(err)
 	}
-	return history.Write{Number: n, Start: start, Outcome: driver.Outcome(err)}, problem, err
+	write.Outcome = driver.Outcome(err)
+	return write, problem, err
 }

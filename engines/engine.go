@@ -41,6 +41,10 @@ type Topology struct {
 	// Driver names its driver in package dbclient, if it has one. Transfers adds that driver's transfer workload.
 	Driver    string
 	Transfers bool
+	// Partitions is set if its data is a log. Each partition then has a leader, and no pod is the primary.
+	Partitions int
+	// NoVersion is set if its servers do not tell a client their version.
+	NoVersion bool
 	// Commands is set if the Driver is driver.CommandDriver.
 	Commands *driver.Commands
 	Promise  history.Promise
@@ -48,6 +52,8 @@ type Topology struct {
 	Survival Survival
 	// Failover is how long the official addon takes to notice a dead primary and replace it.
 	Failover time.Duration
+	// Startup is how long a member may take to serve after its pod has become ready.
+	Startup time.Duration
 	// Components lists the one that holds the data first.
 	Components []Component
 	Service    Service
@@ -77,6 +83,8 @@ type Parameter struct{ Name, Value string }
 // Step names a step, and the component that it acts on if that is not the one with the data.
 type Step struct {
 	Name, Component string
+	// Target is the step's parameter of that name.
+	Target string
 }
 
 // Component is a set of like pods.
@@ -93,6 +101,12 @@ type Component struct {
 	Replicas, Shards int
 	// CPU, Memory and Storage are its default limits and volume size. Storage may be empty.
 	CPU, Memory, Storage string
+	// Volume names the claim with its data, if that is not "data". OtherVolume names a second one, of the same size.
+	Volume, OtherVolume string
+	// Controller is set if its pods choose the leaders of a log's partitions.
+	Controller bool
+	// Fixed is set if the addon cannot change its number of replicas.
+	Fixed bool
 }
 
 // Service is where applications connect.

@@ -38,5 +38,6 @@ func ExampleRegister() {
 	// redis replication
 	// redis-cluster cluster
 	// postgresql replication
+	// kafka combined
 	// my-store cluster
 }

@@ -93,6 +93,8 @@ func (f *file) conflict() (field, problem string) {
 		return "driver", `this driver needs the field "commands"`
 	case commands && t.Driver != "" && t.Driver != driver.CommandDriver:
 		return "commands", "commands take the place of a driver; give only one of the two"
+	case keepsLog(t.Driver):
+		return "driver", "this driver is for a log of partitions, which an engine file cannot describe"
 	case !commands && t.Driver == "":
 		return "driver", `the engine lacks the field "driver" or "commands"`
 	case commands && t.Promise.Linearizable:
@@ -153,4 +155,11 @@ func (f *file) componentNames() []string {
 		names = append(names, c.Name)
 	}
 	return names
+}
+
+// keepsLog reports whether a registered engine uses a driver for a log.
+func keepsLog(driver string) bool {
+	return slices.ContainsFunc(All(), func(e Engine) bool {
+		return slices.ContainsFunc(e.Topologies, func(t Topology) bool { return t.Driver == driver && t.Partitions > 0 })
+	})
 }

@@ -123,6 +123,7 @@ func TestMistakesGetTheirLineAndField(t *testing.T) {
 		"":                         "e.yaml: the file is empty",
 		head:                       `e.yaml:1: the engine lacks the field "driver" or "commands"`,
 		head + "driver: command":   `e.yaml:3: this driver needs the field "commands"`,
+		head + "driver: kafka":     "e.yaml:3: this driver is for a log",
 		scripted + "driver: redis": "e.yaml:3: commands take the place of a driver",
 		scripted + "promise: {linearizable: true}":                                       "e.yaml:4: commands cannot check",
 		borrowed + "clusterDefinition: db":                                               `e.yaml:4: clusterDefinition needs the field "topology"`,

@@ -22,6 +22,7 @@ func init() {
 	Register(redis())
 	Register(redisCluster())
 	Register(postgreSQL())
+	Register(kafka())
 }
 
 // Register adds an engine, which --engine, scenario files and specs can then name. Call it from

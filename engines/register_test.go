@@ -25,7 +25,7 @@ func TestRegisterRefusesBadDefinitions(t *testing.T) {
 		`topology "all": its Name must`:     func(_ *Engine, t *Topology, _ *Component) { t.Name = "all" },
 		"no Components":                     func(_ *Engine, t *Topology, _ *Component) { t.Components = nil },
 		"two components":                    func(_ *Engine, t *Topology, c *Component) { t.Components = append(t.Components, *c) },
-		`names the component "proxy"`:       func(_ *Engine, t *Topology, _ *Component) { t.Faults = []Step{{"sigkill", "proxy"}} },
+		`names the component "proxy"`:       func(_ *Engine, t *Topology, _ *Component) { t.Faults = []Step{{Name: "sigkill", Component: "proxy"}} },
 		"its Service needs":                 func(_ *Engine, t *Topology, _ *Component) { t.Service.Component = "proxy" },
 		"number of Connections":             func(_ *Engine, t *Topology, _ *Component) { t.Connections = 0 },
 		"needs Data and Probed":             func(_ *Engine, _ *Topology, c *Component) { c.Data = false },

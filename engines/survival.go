@@ -15,6 +15,8 @@ const (
 	Primaries
 	// APIServer holds a lock, which a primary must keep renewing.
 	APIServer
+	// Controllers are the pods of the components that are marked Controller. They decide by vote.
+	Controllers
 )
 
 // Survival is what a topology needs in order to serve.
@@ -22,12 +24,15 @@ type Survival struct {
 	// Writers is how many members of a group it takes to accept a write. Zero means a majority.
 	Writers int
 	Arbiter Arbiter
+	// Copies is set if only so many members keep each write, and nothing moves it when one of them leaves.
+	Copies int
 }
 
 // Pod is one pod of a cluster that a fault is about to strike.
 type Pod struct {
 	Name, Part, Group string
-	Primary           bool
+	// Primary is also set for the leader of any partition.
+	Primary bool
 	// LosesPeers and LosesAPI say what the fault takes from it. A dead pod loses both.
 	LosesPeers, LosesAPI bool
 }
@@ -62,6 +67,10 @@ func (t Topology) Expect(pods []Pod) Outlook {
 		if writers == 0 {
 			writers = all/2 + 1
 		}
+		if copies := t.Survival.Copies; copies > 0 && all > copies {
+			// The members that are out may all be among those that keep one write.
+			left, all = max(0, left-(all-copies)), copies
+		}
 		switch {
 		case !out(primary):
 			// Another replica has to be chosen to confirm writes.
@@ -80,6 +89,10 @@ func (t Topology) Expect(pods []Pod) Outlook {
 		}
 		outlook.Downtime = outlook.Downtime || left < writers
 	}
+	if left, all := count(t.controls); left < all {
+		// A new controller may move leaders.
+		outlook.Pause = true
+	}
 	if entry := t.Service.Component; entry != t.Components[0].Name {
 		left, all := count(func(p Pod) bool { return p.Part == entry })
 		outlook.Pause, outlook.Downtime = outlook.Pause || left < all, outlook.Downtime || left == 0
@@ -97,8 +110,14 @@ func (t Topology) voter(inGroup func(Pod) bool) func(Pod) bool {
 			return p.Primary
 		case Monitors:
 			return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Name == p.Part && c.Probed && !c.Data })
+		case Controllers:
+			return t.controls(p)
 		default:
 			return false
 		}
 	}
+}
+
+func (t Topology) controls(p Pod) bool {
+	return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Name == p.Part && c.Controller })
 }

@@ -10,10 +10,12 @@ import (
 
 // MarshalJSON writes the attempts as one string, because they are most of a history. Each is
 // an outcome letter and three integers: number, start and latency. Number and start are the
-// differences from the attempt before.
+// differences from the attempt before. One that has a position ends with @, its partition and the
+// difference from the offset before.
 func (a Attempts) MarshalJSON() ([]byte, error) {
 	out := append(make([]byte, 0, 24*len(a)+32), '"')
 	var last Write
+	var offset uint64
 	for _, w := range a {
 		if !w.Outcome.valid() {
 			return nil, fmt.Errorf("write %d has no valid outcome", w.Number)
@@ -22,7 +24,10 @@ func (a Attempts) MarshalJSON() ([]byte, error) {
 		out = append(strconv.AppendInt(out, int64(w.Number-last.Number), 10), ',')
 		out = append(strconv.AppendInt(out, int64(w.Start-last.Start), 10), ',')
 		out = strconv.AppendInt(out, int64(w.Latency), 10)
-		last = w
+		if last = w; w.Placed {
+			out = append(strconv.AppendInt(append(out, '@'), int64(w.Partition), 10), ',')
+			out, offset = strconv.AppendInt(out, int64(w.Offset-offset), 10), w.Offset
+		}
 	}
 	return append(out, '"'), nil
 }
@@ -41,6 +46,7 @@ func (a *Attempts) UnmarshalJSON(data []byte) error {
 		list = make(Attempts, 0, len(data)/14+1)
 	}
 	var last Write
+	var offset uint64
 	for len(data) > 0 {
 		outcome := Outcome(data[0])
 		var fields [3]int64
@@ -50,14 +56,23 @@ func (a *Attempts) UnmarshalJSON(data []byte) error {
 				fields[i], data, ok = cutInteger(data[1:])
 			}
 		}
+		var at Position
+		placed := ok && len(data) > 0 && data[0] == '@'
+		if placed {
+			at, data, ok = cutPosition(data[1:])
+			at.Offset += offset
+			offset = at.Offset
+		}
 		if !ok {
 			return fmt.Errorf("attempt %d of the batch is malformed", len(list)+1)
 		}
 		last = Write{
-			Number:  last.Number + uint64(fields[0]),
-			Start:   last.Start + Time(fields[1]),
-			Latency: time.Duration(fields[2]),
-			Outcome: outcome,
+			Number:   last.Number + uint64(fields[0]),
+			Start:    last.Start + Time(fields[1]),
+			Latency:  time.Duration(fields[2]),
+			Outcome:  outcome,
+			Placed:   placed,
+			Position: at,
 		}
 		list = append(list, last)
 	}

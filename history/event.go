@@ -62,13 +62,14 @@ type Event struct {
 	Writes    *Writes    `json:"writes,omitempty"`
 	Registers *Registers `json:"registers,omitempty"`
 	Transfers *Transfers `json:"transfers,omitempty"`
+	Reads     *Reads     `json:"reads,omitempty"`
 	Probe     *Probe     `json:"probe,omitempty"`
 	ReadBack  *ReadBack  `json:"readBack,omitempty"`
 }
 
 // Observed reports whether the event is the observer's, and so has its times on that clock.
 func (e Event) Observed() bool {
-	return e.Writes != nil || e.Registers != nil || e.Transfers != nil || e.Probe != nil || e.ReadBack != nil
+	return e.Writes != nil || e.Registers != nil || e.Transfers != nil || e.Reads != nil || e.Probe != nil || e.ReadBack != nil
 }
 
 // AddedRow returns the row that the event appends to the run's plan. Only a Row or a Spec event has one.

@@ -95,8 +95,8 @@ func TestReadFile(t *testing.T) {
 func TestAttemptsRoundTrip(t *testing.T) {
 	for text, attempts := range map[string]Attempts{
 		`""`:                            nil,
-		`"a7,1000,30u-1,-5,2000f2,9,0"`: {{7, 1000, 30, Acked}, {6, 995, 2000, Unknown}, {8, 1004, 0, Failed}},
-		`"a-1,-9223372036854775808,9223372036854775807"`: {{math.MaxUint64, math.MinInt64, math.MaxInt64, Acked}},
+		`"a7,1000,30u-1,-5,2000f2,9,0"`: {{Number: 7, Start: 1000, Latency: 30, Outcome: Acked}, {Number: 6, Start: 995, Latency: 2000, Outcome: Unknown}, {Number: 8, Start: 1004, Latency: 0, Outcome: Failed}},
+		`"a-1,-9223372036854775808,9223372036854775807"`: {{Number: math.MaxUint64, Start: math.MinInt64, Latency: math.MaxInt64, Outcome: Acked}},
 	} {
 		if got, err := json.Marshal(attempts); err != nil || string(got) != text {
 			t.Errorf("encoded %s (%v), want %s", got, err, text)

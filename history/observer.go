@@ -13,12 +13,15 @@ const (
 )
 
 // Write is one attempt to store the key and value with a given number; see Keys. Numbers
-// count up from 0 in each cluster and are never used twice.
+// count up from 0 in each cluster, in a log within blocks, and are never used twice.
 type Write struct {
 	Number  uint64
 	Start   Time
 	Latency time.Duration
 	Outcome Outcome
+	// Placed is set if a log acknowledged it, at Position.
+	Placed bool
+	Position
 }
 
 // Writes is a batch of finished attempts, in the order in which they ended.
@@ -81,6 +84,8 @@ const (
 	Replica Role = "replica"
 	// Monitor is a member that holds no data and watches those that do, such as a sentinel.
 	Monitor Role = "monitor"
+	// Broker is a member of a log, which has a role in each partition.
+	Broker Role = "broker"
 )
 
 // Probe is one member's own view. Members are asked several times a second; an answer is
@@ -107,6 +112,11 @@ type Probe struct {
 	Migrating bool `json:"migrating,omitempty"`
 	// Trouble is what it reports to be wrong with itself, such as a broken replication link.
 	Trouble string `json:"trouble,omitempty"`
+	// Partitions is what a broker says of the log. It is empty if it does not know the topic.
+	Partitions []Partition `json:"partitions,omitempty"`
+	// Controller is the pod that chooses the leaders of partitions. It is set only if that one has
+	// just been heard from. One that is no broker has a name that ends in a dash and its id.
+	Controller string `json:"controller,omitempty"`
 }
 
 // ReadBack is what every replica held after a step. Its event's time is when it ended.
@@ -119,10 +129,13 @@ type ReadBack struct {
 	// Issued is how many numbers had been handed to writers by the end. One below it with no
 	// recorded outcome is still in flight.
 	Issued uint64 `json:"issued"`
-	Copies []Copy `json:"copies"`
+	// Unissued lists the numbers below Issued that a log has yet to use.
+	Unissued []Span `json:"unissued,omitempty"`
+	Copies   []Copy `json:"copies"`
 }
 
-// Copy is the content of one replica, read by its own address.
+// Copy is the content of one replica, read by its own address. In a log, a pod has one for each
+// partition that it keeps, and Group is the PartitionName.
 type Copy struct {
 	Pod   string `json:"pod"`
 	Group string `json:"group"`

@@ -110,6 +110,8 @@ type Cluster struct {
 	Namespace string `json:"namespace"`
 	Keys      Keys   `json:"keys"`
 	Parts     []Part `json:"parts"`
+	// Partitions is the number of partitions, if its data is a log.
+	Partitions int `json:"partitions,omitempty"`
 	// Service is the one that the data loop writes through.
 	Service string `json:"service,omitempty"`
 	// Backup is set if it is restored from that backup of the cluster before it. It then has the

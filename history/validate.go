@@ -8,9 +8,11 @@ import (
 
 // Bounds on what a real run can record. They keep arithmetic on a damaged file from overflowing.
 const (
-	maxNumber   = 1_000_000_000_000
-	maxTime     = Time(1 << 62)
-	maxDuration = 10 * 365 * 24 * time.Hour
+	maxNumber     = 1_000_000_000_000
+	maxPartitions = 1024
+	maxOffset     = 1 << 62
+	maxTime       = Time(1 << 62)
+	maxDuration   = 10 * 365 * 24 * time.Hour
 )
 
 func newerError(version int) error {
@@ -49,6 +51,10 @@ func (e Event) damage(run *Run) error {
 		return fmt.Errorf("row %d is not in the plan, which has %d", e.Begin.Row, len(run.Plan))
 	case e.Spec != nil && !e.Spec.Started.valid():
 		return fmt.Errorf("a spec has the impossible start %d", e.Spec.Started)
+	case e.Cluster != nil && (e.Cluster.Partitions < 0 || e.Cluster.Partitions > maxPartitions):
+		return fmt.Errorf("a cluster has the impossible number of %d partitions", e.Cluster.Partitions)
+	case e.Reads != nil:
+		return e.Reads.damage()
 	case e.Writes != nil:
 		return e.Writes.damage()
 	case e.Registers != nil:
@@ -65,7 +71,7 @@ func (e Event) kinds() int {
 		e.Run != nil, e.Cluster != nil, e.Begin != nil, e.Acted != nil, e.Proof != nil, e.End != nil,
 		e.Finish != nil, e.Clock != nil, e.Inventory != nil, e.Changes != nil, e.Pod != nil, e.Object != nil, e.Service != nil,
 		e.Notice != nil, e.Log != nil, e.Writes != nil, e.Registers != nil, e.Probe != nil, e.ReadBack != nil,
-		e.Trouble != nil, e.Transfers != nil, e.Row != nil, e.Spec != nil,
+		e.Trouble != nil, e.Transfers != nil, e.Row != nil, e.Spec != nil, e.Reads != nil,
 	} {
 		if set {
 			count++
@@ -80,6 +86,22 @@ func (w *Writes) damage() error {
 	for _, a := range w.Attempts {
 		if a.Number >= maxNumber || !a.Start.valid() || a.Latency < 0 || a.Latency > maxDuration || !a.Outcome.valid() {
 			return fmt.Errorf("write %d has an impossible number, time or outcome", a.Number)
+		}
+		if a.Placed && (a.Outcome != Acked || !a.possible()) {
+			return fmt.Errorf("write %d has an impossible position", a.Number)
+		}
+	}
+	return nil
+}
+
+func (p Position) possible() bool {
+	return p.Partition >= 0 && p.Partition < maxPartitions && p.Offset < maxOffset
+}
+
+func (r *Reads) damage() error {
+	for _, record := range r.Records {
+		if record.Number >= maxNumber || !record.possible() {
+			return fmt.Errorf("record %d has an impossible number or position", record.Number)
 		}
 	}
 	return nil
@@ -100,13 +122,20 @@ func (r *ReadBack) damage() error {
 		return errors.New("a read-back has an impossible start or range")
 	}
 	for _, c := range r.Copies {
-		var end uint64
-		for _, span := range c.Intact {
-			if span[0] < end || span[1] < span[0] || span[1] > maxNumber {
-				return fmt.Errorf("the copy of %s has the span %v, which is out of order or out of range", c.Pod, span)
-			}
-			end = span[1]
+		if err := spanDamage("the copy of "+c.Pod, c.Intact); err != nil {
+			return err
 		}
+	}
+	return spanDamage("the list of unissued numbers", r.Unissued)
+}
+
+func spanDamage(holder string, spans []Span) error {
+	var end uint64
+	for _, span := range spans {
+		if span[0] < end || span[1] < span[0] || span[1] > maxNumber {
+			return fmt.Errorf("%s has the span %v, which is out of order or out of range", holder, span)
+		}
+		end = span[1]
 	}
 	return nil
 }

@@ -99,6 +99,9 @@ func newChart(t *timeline.Timeline, rows []pageRow) *chart {
 		c.addTraffic(t.Traffic)
 	}
 	c.Lanes = append(c.Lanes, c.lane("Cluster", "phase", "first", t.Cluster), c.lane("OpsRequest", "phase", "", t.Requests))
+	for _, p := range t.Partitions {
+		c.Lanes = append(c.Lanes, c.lane(p.Name, "leader", "first", p.Leader), c.lane("", "replicas", "", p.InSync))
+	}
 	for _, pod := range t.Pods {
 		if len(pod.Role.Spans) == 0 {
 			c.Lanes = append(c.Lanes, c.lane(pod.Name, "label", "first", pod.Label))

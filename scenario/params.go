@@ -25,7 +25,8 @@ type Step struct {
 type Params struct {
 	// Component is the component or sharding to act on: by default, the one with the data.
 	Component string
-	// Target is "primary", "replica", "minority" or "all". Shard counts from 1, in the order of names.
+	// Target is "primary", "replica", "minority", "all" or "controller". Shard counts from 1, in the
+	// order of names. In a log it chooses a partition, whose leader is the primary.
 	Target string
 	Shard  int
 	// Pod, in place of Target, is the ordinal at the end of a pod's name. Candidate is that of a
@@ -103,6 +104,8 @@ func (s Step) conflict() string {
 		return `give "by" or "to", not both`
 	case p.Pod != "" && p.Target != "":
 		return `give "pod" or "target", not both`
+	case p.Target == "controller" && (p.Component != "" || p.Shard > 0):
+		return `a cluster has one active controller, so leave out "component" and "shard"`
 	case (p.Name == "") != (p.Value == ""):
 		return `"name" and "value" go together`
 	case p.During != "" && (p.Over > 0 || s.Unsettled):
@@ -118,8 +121,8 @@ func (s Step) conflict() string {
 func paramFields(p *Params, components func() []string) []yamlfile.Field {
 	return []yamlfile.Field{
 		yamlfile.Optional("component", "The component or sharding to act on. The default holds the data.", yamlfile.Choice(&p.Component, components)),
-		yamlfile.Optional("shard", "Which shard to act on, counted from 1 in the order of their names.", yamlfile.Count(&p.Shard, maxReplicas)),
-		yamlfile.Optional("target", "The members to act on.", yamlfile.Choice(&p.Target, yamlfile.Fixed("primary", "replica", "minority", "all"))),
+		yamlfile.Optional("shard", "Which shard to act on, counted from 1 in the order of their names. In a log, shard 1 is partition 0.", yamlfile.Count(&p.Shard, maxReplicas)),
+		yamlfile.Optional("target", "The members to act on.", yamlfile.Choice(&p.Target, yamlfile.Fixed("primary", "replica", "minority", "all", "controller"))),
 		yamlfile.Optional("by", "How many replicas or shards to add or remove.", yamlfile.Count(&p.By, maxReplicas)),
 		yamlfile.Optional("to", "How many replicas or shards there should be afterwards.", yamlfile.Count(&p.To, maxReplicas)),
 		yamlfile.Optional("pod", "The pod to act on, by the number at the end of its name.", ordinal(&p.Pod)),

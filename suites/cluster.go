@@ -3,6 +3,8 @@ package suites
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -21,7 +23,8 @@ type Pod struct {
 	*corev1.Pod
 	// Component is its component, or its sharding.
 	Component string
-	// Primary is set if it is the primary of its component or shard, by the members' own account.
+	// Primary is set if it is the primary of its component or shard, or leads any partition of a
+	// log, by the members' own account.
 	Primary bool
 }
 
@@ -51,9 +54,9 @@ func (c *Cluster) Pods() []Pod {
 		return nil
 	}
 	var pods []Pod
-	primaries := c.runner.Primaries()
+	primaries := slices.Collect(maps.Values(c.runner.Primaries()))
 	for _, pod := range db.Pods() {
-		pods = append(pods, Pod{Pod: pod.DeepCopy(), Component: pod.Part, Primary: primaries[pod.Group] == pod.Name})
+		pods = append(pods, Pod{Pod: pod.DeepCopy(), Component: pod.Part, Primary: slices.Contains(primaries, pod.Name)})
 	}
 	return pods
 }

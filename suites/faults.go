@@ -19,7 +19,7 @@ func staleLabel(intermittent bool) *history.Known {
 func faults(topology engines.Topology) []scenario.Scenario {
 	marked := func(applies bool, known *history.Known, steps []scenario.Step) []scenario.Step {
 		for i := range steps {
-			if applies && !topology.Single {
+			if applies && !topology.Single && topology.Partitions == 0 {
 				steps[i].Known = known
 			}
 		}

@@ -78,7 +78,7 @@ func with(name string, params scenario.Params) []scenario.Step {
 func own(added []engines.Step) []scenario.Step {
 	var list []scenario.Step
 	for _, step := range added {
-		list = append(list, scenario.Step{Name: step.Name, Params: scenario.Params{Component: step.Component}})
+		list = append(list, scenario.Step{Name: step.Name, Params: scenario.Params{Component: step.Component, Target: step.Target}})
 	}
 	return list
 }

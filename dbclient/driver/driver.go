@@ -4,8 +4,8 @@
 // check it with package drivertest. The other interfaces are optional. Shakedown uses each one
 // that a driver implements:
 //
-//   - A Driver may also be a [Router], a [Discoverer], a [Linearizer] or a [Banker].
-//   - A Conn may also be a [Querier], an [Inspector], a [Counter] or a [Placer].
+//   - A Driver may also be a [Router], a [Discoverer], a [Linearizer], a [Banker] or a [TopicCreator].
+//   - A Conn may also be a [Querier], an [Inspector], a [Counter], a [Placer] or a [Log].
 //
 // Every call makes one attempt on one connection, and returns when its context ends. A driver
 // must not retry or reconnect, because that would hide outages and repeat writes; see [Once].

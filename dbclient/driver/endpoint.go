@@ -29,7 +29,9 @@ type Endpoint struct {
 	TLS *tls.Config
 	// Database and Table are empty for the driver's defaults.
 	Database, Table string
-	Sentinel        Sentinel
+	// Topic is set for a TopicCreator.
+	Topic    string
+	Sentinel Sentinel
 	// Others, if set, knows the servers that have other credentials than this one. At uses it.
 	Others func(address string) (Endpoint, bool)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/shakedown/shakedown/scenario"
 )
 
-// DataVolume is the claim template that holds the data, in every addon that has a driver.
+// DataVolume is the claim template that holds the data, unless the engine names another.
 const DataVolume = "data"
 
 // Wish is the cluster that a scenario asks for.
@@ -69,6 +69,8 @@ type Component struct {
 	Volume       string
 	Storage      resource.Quantity
 	StorageClass string
+	// OtherVolume names a second claim template, which starts with the same size.
+	OtherVolume string
 	// MinStorage is the least size of the volumes that a manifest declares.
 	MinStorage resource.Quantity
 	TLS        bool

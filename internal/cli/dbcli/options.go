@@ -85,7 +85,8 @@ func (o *options) register(cmd *cobra.Command, tests []string) {
 	const ignored = "accepted and ignored"
 	f.StringVar(&o.accessMode, "accessmode", "mysql", ignored)
 	f.StringVar(&o.org, "org", "", ignored)
-	for _, name := range []string{"topic", "bucket", "cluster"} {
+	f.String("topic", "", ignored+"; a loop on a log creates a topic of its own, named after --key")
+	for _, name := range []string{"bucket", "cluster"} {
 		f.String(name, "", ignored)
 	}
 }

@@ -1,6 +1,7 @@
 package dbcli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,7 +77,15 @@ func (cutShort) ExitCode() int { return 3 }
 
 func (j job) verify(ctx context.Context) error {
 	j.target.Keys = j.written.cluster.Keys
-	client, err := dbclient.New(j.target, discard)
+	// A log's read-back gives the positions of its records in events of their own.
+	var damage error
+	client, err := dbclient.New(j.target, func(events ...history.Event) {
+		for _, event := range events {
+			if event.Reads != nil {
+				damage = cmp.Or(damage, j.written.judge.Add(event))
+			}
+		}
+	})
 	if err != nil {
 		return err
 	}
@@ -91,7 +100,7 @@ func (j job) verify(ctx context.Context) error {
 	}
 	client.SetMembers(members)
 	result, err := client.ReadBack(ctx, 0, time.Duration(j.duration))
-	if err != nil {
+	if err = cmp.Or(err, damage); err != nil {
 		return failed("%v", err)
 	}
 	return j.judge(result.Copies)
@@ -104,13 +113,15 @@ func (j job) judge(copies []history.Copy) error {
 	for _, finding := range data.Findings {
 		problems = append(problems, finding.String())
 	}
-	unverified := 0
+	// A broker has a copy of each partition.
+	servers, unverified := map[string]bool{}, map[string]bool{}
 	for _, c := range copies {
+		servers[c.Pod] = true
 		if c.Error != "" {
 			problems = append(problems, c.Pod+" could not be read: "+c.Error)
 		}
 		if c.Error != "" || c.Behind {
-			unverified++
+			unverified[c.Pod] = true
 		}
 	}
 	if data.Lost > 0 && data.Lost == data.Acked && j.written.cluster.Client == nil {
@@ -120,7 +131,7 @@ func (j job) judge(copies []history.Copy) error {
 		j.printf("%s\n", problem)
 	}
 	j.printf("Test Result:\nServers: %d\nAcknowledged Writes: %d\nLost Writes: %d\nWrong Entries: %d\nUnverified Servers: %d\n",
-		len(copies), data.Acked, data.Lost, data.Wrong, unverified)
+		len(servers), data.Acked, data.Lost, data.Wrong, len(unverified))
 	j.printConnection()
 	switch {
 	case len(problems) > 0 && !j.written.finished:

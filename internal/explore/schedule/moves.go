@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/run/steps"
 	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/scenario"
@@ -53,6 +54,9 @@ func (m Model) allMoves() []move {
 	add(occasional, scenario.Params{From: "peers", Direction: "out"}, "network-partition")
 	for _, other := range m.topology.Components[1:] {
 		add(occasional, scenario.Params{Component: other.Name}, "sigkill", "delete-pod")
+	}
+	if m.topology.Survival.Arbiter == engines.Controllers {
+		add(occasional, scenario.Params{Target: "controller"}, "sigkill", "pod-kill", "pod-failure", "network-partition")
 	}
 	// A scaling in may be over, or may have removed the victim, before a fault can strike.
 	for _, operation := range []string{"scale-out", "shard-scale-out", "restart", "vertical-scaling"} {

@@ -105,11 +105,17 @@ func fill(c Component, line Line, body object, asked Component) {
 	if c.Storage.IsZero() {
 		return
 	}
-	claim := child(entry(body, "volumeClaimTemplates", c.Volume), "spec")
-	if claim["accessModes"] == nil {
-		claim["accessModes"] = array{"ReadWriteOnce"}
+	volumes := []string{c.Volume}
+	if c.OtherVolume != "" {
+		volumes = append(volumes, c.OtherVolume)
 	}
-	child(child(claim, "resources"), "requests")["storage"] = c.Storage.String()
+	for _, volume := range volumes {
+		claim := child(entry(body, "volumeClaimTemplates", volume), "spec")
+		if claim["accessModes"] == nil {
+			claim["accessModes"] = array{"ReadWriteOnce"}
+		}
+		child(child(claim, "resources"), "requests")["storage"] = c.Storage.String()
+	}
 	for _, template := range entries(body, "volumeClaimTemplates") {
 		switch c.StorageClass {
 		case asked.StorageClass:

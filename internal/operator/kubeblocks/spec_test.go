@@ -25,3 +25,14 @@ volumeClaimTemplates:
 		t.Errorf("got %s", text)
 	}
 }
+
+func TestASecondVolumeGetsTheSameSizeAndClass(t *testing.T) {
+	body := object{}
+	fill(Component{Volume: "data", OtherVolume: "metadata", Storage: resource.MustParse("1Gi"), StorageClass: "fast"}, Line10, body, Component{})
+	text, err := json.Marshal(body["volumeClaimTemplates"])
+	must(t, err)
+	const spec = `"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}},"storageClassName":"fast"}`
+	if string(text) != `[{"name":"data",`+spec+`},{"name":"metadata",`+spec+`}]` {
+		t.Errorf("got %s", text)
+	}
+}

@@ -78,7 +78,8 @@ func (r *Runner) resolve(ctx context.Context) error {
 // size takes the engine's defaults or the manifest's wishes, and the scenario's for the first part.
 func (r *Runner) size(component engines.Component, first bool) operator.Component {
 	spec := operator.Component{
-		Name: component.Name, Replicas: component.Replicas, Shards: component.Shards, Volume: operator.DataVolume,
+		Name: component.Name, Replicas: component.Replicas, Shards: component.Shards,
+		Volume: cmp.Or(component.Volume, operator.DataVolume), OtherVolume: component.OtherVolume,
 		Limits: operator.Limits{CPU: Quantity(component.CPU), Memory: Quantity(component.Memory)}, Storage: Quantity(component.Storage),
 	}
 	if m := r.Scenario.Manifest; m != nil {

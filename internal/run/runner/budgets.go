@@ -66,7 +66,20 @@ func (r *Runner) budgets(own history.Budgets, act Action) history.Budgets {
 	for _, p := range r.Blueprint {
 		probe = max(probe, p.Spec.Definition.ProbePeriod)
 	}
-	return settleBudgets(r.BudgetScale, own, r.Scenario.Budgets, deriveBudgets(r.Topology.Failover, probe, act))
+	derived := allowStartup(deriveBudgets(r.Topology.Failover, probe, act), r.Topology.Startup, act)
+	return settleBudgets(r.BudgetScale, own, r.Scenario.Budgets, derived)
+}
+
+// allowStartup adds the time for which a ready pod may not serve yet. The operator does not wait
+// for that: it reports a step done, or goes on to restart the next pod.
+func allowStartup(budgets history.Budgets, startup time.Duration, act Action) history.Budgets {
+	budgets.Converge += startup
+	budgets.Stall += startup
+	if act.Allow.Election || act.Allow.Downtime {
+		budgets.Election += startup
+		budgets.Outage += startup
+	}
+	return budgets
 }
 
 // StoragePatience is what a step that handles volumes adds to its stall budget. It is zero for

@@ -101,7 +101,7 @@ func (d *Database) Ended(acted history.Acted) bool {
 // Observe starts the record of a cluster that is about to be made, from a backup if one is named.
 func (r *Runner) Observe(ctx context.Context, backup string) (err error) {
 	db := r.db
-	record := history.Cluster{Name: db.Name, Namespace: r.Namespace, Keys: db.Keys, Service: r.entry(nil), Backup: backup}
+	record := history.Cluster{Name: db.Name, Namespace: r.Namespace, Keys: db.Keys, Service: r.entry(nil), Backup: backup, Partitions: r.Topology.Partitions}
 	for _, p := range db.Shape {
 		record.Parts = append(record.Parts, p.Part)
 	}
@@ -131,6 +131,9 @@ func (r *Runner) Submit(ctx context.Context) (acted history.Acted, err error) {
 	}
 	return history.Acted{What: "create cluster " + db.Name}, err
 }
+
+// Controller names the active controller of a log, by the brokers' account, or returns "".
+func (r *Runner) Controller() string { return ask(r.recorder, (*checks.Judge).Controller) }
 
 // Primaries names the primary of each group that has one, by the members' own account. With no
 // driver to ask them, it goes by the role labels.

@@ -35,6 +35,7 @@ func (r *Runner) tellMembers(ctx context.Context) error {
 			Driver: r.Topology.Driver, Keys: r.db.Keys, Rate: r.Rate, Seed: r.Seed, Access: access, Entry: entry.Component,
 			Address:   net.JoinHostPort(service, strconv.Itoa(entry.Port)),
 			Registers: r.Topology.Promise.Linearizable, Transfers: r.Topology.Transfers, Commands: r.Topology.Commands,
+			Partitions: r.Topology.Partitions, Brokers: r.db.Part("").Spec.Replicas,
 		})
 		if err != nil {
 			return err

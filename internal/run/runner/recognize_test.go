@@ -102,7 +102,7 @@ func TestOtherDatabasesAreUnverified(t *testing.T) {
 		}
 	}
 	got := fmt.Sprint(Recognize(manifestOf(t, kafka), "").Topologies[0].Steps)
-	if got != "[{switchover exporter} {delete-pod exporter} {scale-out exporter} {scale-in exporter}]" {
+	if got != "[{switchover exporter } {delete-pod exporter } {scale-out exporter } {scale-in exporter }]" {
 		t.Errorf("the other components get %s", got)
 	}
 }

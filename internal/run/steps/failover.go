@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/shakedown/shakedown/chaos"
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
 	"github.com/shakedown/shakedown/internal/run/runner"
@@ -19,12 +20,20 @@ func replicated(r *runner.Execution, params scenario.Params) ([]operator.Pod, er
 	return pods, err
 }
 
+// needsPrimary marks the steps that ask the operator to move a primary.
+func needsPrimary(topology engines.Topology, params scenario.Params) string {
+	if topology.Partitions > 0 {
+		return "each partition has a leader of its own, and the addon has no switchover action"
+	}
+	return needsReplicas(topology, params)
+}
+
 func switchover() runner.Step {
 	return runner.Step{
 		StepInfo: info("switchover", "Move the primary to a chosen replica", "component", "shard", "candidate"), Operation: "SwitchOver",
 		Row: withComponent(func(p scenario.Params) []history.Param {
 			return []history.Param{{Key: "Candidate", Value: p.Candidate}}
-		}), Unfit: needsReplicas,
+		}), Unfit: needsPrimary,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			pods, err := replicated(r, params)
 			if err != nil {
@@ -85,7 +94,7 @@ func forcedFailover() runner.Step {
 					return history.Acted{What: what}, err
 				},
 				Prove: func(ctx context.Context) history.Event {
-					now := r.Primaries()[target.Group]
+					now := r.Primaries()[ledGroup(r, target, params)]
 					if successor == "" && now != "" && now != target.Name && db.Watch.InPlaceOf(target) == nil && heal(ctx) == nil {
 						successor = now
 						r.Record(history.Event{Acted: &history.Acted{What: "let pod " + target.Name + " return", Heals: true}})

@@ -107,7 +107,7 @@ func missingPodRequest() runner.Step {
 func switchoverFromReplica() runner.Step {
 	return runner.Step{
 		StepInfo:  info("switchover-from-replica", "Ask a replica to hand its role over", "shard"),
-		Operation: "SwitchOver From Replica", Row: componentRow, Unfit: needsReplicas,
+		Operation: "SwitchOver From Replica", Row: componentRow, Unfit: needsPrimary,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			pods, err := replicated(r, params)
 			if err != nil {

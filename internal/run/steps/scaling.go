@@ -31,14 +31,14 @@ func sized(params scenario.Params) bool { return params.By > 0 || params.To > 0 
 
 func scaleOut() runner.Step {
 	return runner.Step{
-		StepInfo: info("scale-out", "Add replicas", "component", "by", "to"), Operation: "HorizontalScaling Out", Row: componentRow, Unfit: needsReplicas,
+		StepInfo: info("scale-out", "Add replicas", "component", "by", "to"), Operation: "HorizontalScaling Out", Row: componentRow, Unfit: needsScaling,
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) { return scale(r, params, 1) },
 	}
 }
 
 func scaleIn() runner.Step {
 	return runner.Step{
-		StepInfo: info("scale-in", "Remove replicas", "component", "by", "to", "volumes"), Operation: "HorizontalScaling In", Unfit: needsReplicas,
+		StepInfo: info("scale-in", "Remove replicas", "component", "by", "to", "volumes"), Operation: "HorizontalScaling In", Unfit: needsScaling,
 		Row: withComponent(func(p scenario.Params) []history.Param { return []history.Param{{Key: "Volumes", Value: p.Volumes}} }),
 		Needs: once("scale-out", func(d *runner.Model, params scenario.Params) bool {
 			p := d.Part(params.Component)
@@ -90,14 +90,28 @@ func needsReplicas(topology engines.Topology, _ scenario.Params) string {
 	return ""
 }
 
-// needsNamedReplicas marks the steps that ask for one pod, which the operator refuses in a sharding.
+func componentOf(topology engines.Topology, params scenario.Params) engines.Component {
+	return topology.Components[max(0, slices.IndexFunc(topology.Components, func(c engines.Component) bool { return c.Name == params.Component }))]
+}
+
+// needsScaling marks the steps that change a number of replicas.
+func needsScaling(topology engines.Topology, params scenario.Params) string {
+	if c := componentOf(topology, params); c.Fixed {
+		return "the addon cannot change the number of replicas of " + c.Name
+	}
+	return needsReplicas(topology, params)
+}
+
+// needsNamedReplicas marks the steps that take one chosen pod out, which the operator refuses in a sharding.
 func needsNamedReplicas(topology engines.Topology, params scenario.Params) string {
-	return cmp.Or(needsReplicas(topology, params), needsComponent(topology, params))
+	if topology.Survival.Copies > 0 && componentOf(topology, params).Data {
+		return "the addon does not move data away from a member that leaves"
+	}
+	return cmp.Or(needsScaling(topology, params), needsComponent(topology, params))
 }
 
 func needsComponent(topology engines.Topology, params scenario.Params) string {
-	i := slices.IndexFunc(topology.Components, func(c engines.Component) bool { return c.Name == params.Component })
-	if c := topology.Components[max(0, i)]; c.Shards > 0 {
+	if c := componentOf(topology, params); c.Shards > 0 {
 		return "it does not apply to the sharding " + c.Name
 	}
 	return ""

@@ -1,7 +1,9 @@
 package steps
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +19,7 @@ import (
 
 // groupOf returns the pods of one shard, or of a part that has no shards. The primary comes first,
 // by the members' own account. In a part with no primary, the first pod stands in for it.
+// In a log, it returns all the brokers, and the leader of the chosen partition comes first.
 func groupOf(r *runner.Execution, params scenario.Params) ([]operator.Pod, error) {
 	p := r.DB.Part(params.Component)
 	pods := r.DB.Pods(p.Name)
@@ -28,11 +31,15 @@ func groupOf(r *runner.Execution, params scenario.Params) ([]operator.Pod, error
 	switch {
 	case len(pods) == 0:
 		return nil, runner.Absent{Cause: fmt.Errorf("%s has no pods", p.Name)}
+	case partitioned(r, p.Name) && params.Shard > r.Topology.Partitions:
+		return nil, skipf("the topic has %d partitions, so there is no shard %d", r.Topology.Partitions, params.Shard)
+	case partitioned(r, p.Name):
 	case params.Shard > len(groups):
 		return nil, runner.Absent{Cause: skipf("%s has no shard %d", p.Name, params.Shard)}
+	default:
+		pods = slices.DeleteFunc(pods, func(pod operator.Pod) bool { return pod.Group != groups[max(0, params.Shard-1)] })
 	}
-	group := groups[max(0, params.Shard-1)]
-	pods = slices.DeleteFunc(pods, func(pod operator.Pod) bool { return pod.Group != group })
+	group := ledGroup(r, pods[0], params)
 	index := slices.Index(operator.Names(pods), r.Primaries()[group])
 	switch {
 	case index < 0 && p.Data && params.Pod == "" && params.Target != "all":
@@ -43,8 +50,40 @@ func groupOf(r *runner.Execution, params scenario.Params) ([]operator.Pod, error
 	return slices.Concat(pods[index:index+1], pods[:index], pods[index+1:]), nil
 }
 
+// partitioned reports whether a part's pods are the brokers of a log.
+func partitioned(r *runner.Execution, part string) bool {
+	return r.Topology.Partitions > 0 && r.DB.Part(part).Data
+}
+
+// ledGroup returns the group whose primary a step means: the pod's own or, in a log, the partition
+// that the shard chooses. Shard 1 is partition 0.
+func ledGroup(r *runner.Execution, pod operator.Pod, params scenario.Params) string {
+	if partitioned(r, pod.Part) {
+		return history.PartitionName(max(0, params.Shard-1))
+	}
+	return pod.Group
+}
+
+// activeController returns the pod that chooses the leaders of a log's partitions.
+func activeController(r *runner.Execution) ([]operator.Pod, error) {
+	i := slices.IndexFunc(r.DB.Shape, func(p runner.Part) bool { return p.Controller })
+	if i < 0 {
+		return nil, skipf("topology %s has no controller", r.Topology.Name)
+	}
+	pods, name := r.DB.Pods(r.DB.Shape[i].Name), r.Controller()
+	if name == "" {
+		return nil, runner.Absent{Cause: errors.New("no broker names an active controller to act on")}
+	}
+	// The addon makes a controller's id the number at the end of its pod's name.
+	pod, err := byOrdinal(pods, name[strings.LastIndex(name, "-")+1:])
+	return []operator.Pod{pod}, err
+}
+
 // targets returns the pods that a fault's parameters name.
 func targets(r *runner.Execution, params scenario.Params) ([]operator.Pod, error) {
+	if params.Target == "controller" {
+		return activeController(r)
+	}
 	pods, err := groupOf(r, params)
 	if err != nil {
 		return nil, err
@@ -90,12 +129,12 @@ var everything = loss{peers: true, api: true}
 
 // outlookOf returns what the engine promises while pods suffer a loss.
 func outlookOf(r *runner.Execution, struck []operator.Pod, lost loss) engines.Outlook {
-	primaries := r.Primaries()
+	primaries := slices.Collect(maps.Values(r.Primaries()))
 	var pods []engines.Pod
 	for _, pod := range r.DB.Pods() {
 		hit := slices.Contains(operator.Names(struck), pod.Name)
 		pods = append(pods, engines.Pod{
-			Name: pod.Name, Part: pod.Part, Group: pod.Group, Primary: primaries[pod.Group] == pod.Name,
+			Name: pod.Name, Part: pod.Part, Group: pod.Group, Primary: slices.Contains(primaries, pod.Name),
 			LosesPeers: hit && lost.peers, LosesAPI: hit && lost.api,
 		})
 	}

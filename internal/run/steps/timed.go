@@ -104,7 +104,7 @@ func (t timed) plan(r *runner.Execution, params scenario.Params) (runner.Action,
 		return runner.Action{}, err
 	}
 	order := agent.Order{
-		Kind: t.kind, Seed: r.Seed, Volume: pods[0].DataPath(db.Part(params.Component).Container),
+		Kind: t.kind, Seed: r.Seed, Volume: pods[0].DataPath(db.Part(pods[0].Part).Container),
 		Percent: cmp.Or(params.Percent, defaultPercent), Latency: cmp.Or(params.Latency, defaultLatency), Kbps: cmp.Or(params.Kbps, defaultKbps),
 		API: params.From != "peers", KeepIn: params.Direction == "out", KeepOut: params.Direction == "in",
 	}
@@ -186,7 +186,8 @@ func (t timed) outlook(r *runner.Execution, pods []operator.Pod, params scenario
 func (t timed) peers(r *runner.Execution, victim chaos.Victim, struck []operator.Pod, params scenario.Params) []netip.Addr {
 	var addresses []string
 	for _, pod := range r.DB.Pods() {
-		client := !r.DB.Part(pod.Part).Probed && pod.Part != struck[0].Part
+		part := r.DB.Part(pod.Part)
+		client := !part.Probed && !part.Controller && pod.Part != struck[0].Part
 		beside := params.Target == "minority" && slices.Contains(operator.Names(struck), pod.Name)
 		if pod.Name != victim.Pod.Name && (t.harm != isolating || params.From != "api" && !client && !beside) {
 			addresses = append(addresses, pod.Status.PodIP)

@@ -59,7 +59,7 @@ func upgradeEngine() runner.Step {
 			}
 			p.Spec.Definition = to
 			witness, commands := "the server", r.Topology.Commands
-			silent := r.Topology.Driver == "" || commands != nil && commands.Version == ""
+			silent := r.Topology.Driver == "" || r.Topology.NoVersion || commands != nil && commands.Version == ""
 			if silent {
 				witness = "the label"
 			}

@@ -27,6 +27,7 @@ type Timeline struct {
 	// restarts, and Requests the phase of the latest OpsRequest.
 	Actions, Cluster, Requests Lane
 	Pods                       []*Pod
+	Partitions                 []*Partition
 	// Quotes holds the last log lines and warning events of each row of the plan.
 	Quotes map[int][]Quote
 	// Thinned is set if pods or marks were left out.
@@ -62,7 +63,7 @@ type reader struct {
 // Read draws on about limit spans, half as many intervals of traffic and a quarter as many marks.
 func Read(path string, limit int) (*Timeline, error) {
 	// Blurring leaves each lane up to two spans, and has to be able to halve their number.
-	r := reader{limit: max(limit, 8*(maxPods+2)), resolution: 100 * time.Millisecond, latest: map[string]history.Pod{}}
+	r := reader{limit: max(limit, 8*(maxPods+maxPartitions+2)), resolution: 100 * time.Millisecond, latest: map[string]history.Pod{}}
 	r.Traffic.Interval, r.Quotes = 250*time.Millisecond, map[int][]Quote{}
 	if err := history.ReadFile(path, func(e history.Event) error { r.add(e); return nil }); err != nil {
 		return nil, err
@@ -105,6 +106,7 @@ func (r *reader) add(e history.Event) {
 		}
 	case e.Probe != nil:
 		r.probe(at, *e.Probe)
+		r.partitions(at, *e.Probe)
 	case e.Pod != nil:
 		r.pod(at, *e.Pod)
 	case e.Object != nil:
@@ -204,7 +206,7 @@ func (r *reader) object(at history.Time, o history.Object) {
 
 // lanesOf returns nil once there are too many pods to draw.
 func (r *reader) lanesOf(name string) *Pod {
-	name = strings.TrimPrefix(name, r.cluster.Name+"-")
+	name = r.short(name)
 	if i := slices.IndexFunc(r.Pods, func(p *Pod) bool { return p.Name == name }); i >= 0 {
 		return r.Pods[i]
 	}
@@ -255,12 +257,18 @@ func (r *reader) lanes() []*Lane {
 	for _, p := range r.Pods {
 		lanes = append(lanes, &p.Role, &p.Label)
 	}
+	for _, p := range r.Partitions {
+		lanes = append(lanes, &p.Leader, &p.InSync)
+	}
 	return lanes
 }
 
 func (r *reader) endAll(at history.Time) {
 	for _, p := range r.Pods {
 		p.Role.end(p.probed)
+	}
+	for _, p := range r.Partitions {
+		p.end()
 	}
 	for _, lane := range r.lanes() {
 		lane.end(at)
