@@ -73,7 +73,7 @@ func unsettledPartition(v *view, g *group) []condition {
 			unaware = append(unaware, pod.Name)
 		case witness == "":
 			first, witness = p, pod.Name
-		case describePartition(p) != describePartition(first):
+		case p.Leader != first.Leader || p.Epoch != first.Epoch || !slices.Equal(p.Replicas, first.Replicas) || !slices.Equal(p.InSync, first.InSync):
 			texts = append(texts, fmt.Sprintf("%s says that %s has %s, but %s says %s", pod.Name, g.name, describePartition(p), witness, describePartition(first)))
 		}
 	}

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -43,7 +44,8 @@ func (a *Attempts) UnmarshalJSON(data []byte) error {
 	data = data[1 : len(data)-1]
 	var list Attempts
 	if len(data) > 0 {
-		list = make(Attempts, 0, len(data)/14+1)
+		// An attempt has two commas, and a position has one more.
+		list = make(Attempts, 0, max(0, bytes.Count(data, []byte(","))-bytes.Count(data, []byte("@")))/2)
 	}
 	var last Write
 	var offset uint64

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -76,7 +77,7 @@ func (r *Records) UnmarshalJSON(data []byte) error {
 		return errors.New("records are not a string")
 	}
 	data = data[1 : len(data)-1]
-	list := make(Records, 0, len(data)/2)
+	list := make(Records, 0, bytes.Count(data, []byte(",")))
 	var next Record
 	for len(data) > 0 {
 		ok := len(list) > 0
