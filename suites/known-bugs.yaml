@@ -87,3 +87,23 @@
   chart: postgresql 1.0.2
   checks: forced-kill
   message: ^container pgbouncer of [^;]*$
+
+# The Kafka addon
+
+- link: &brokers-start-first https://github.com/apecloud/kubeblocks/issues/9938
+  summary: Brokers are started before their controller
+  chart: kafka >=1.0.1 <=1.0.2
+  engine: kafka
+  topology: separated
+  step: start
+  checks: stuck
+  message: "kafka-controller says: Available: the component phase is Stopped"
+
+- link: *brokers-start-first
+  summary: Brokers are started before their controller
+  chart: kafka >=1.0.1 <=1.0.2
+  engine: kafka
+  topology: separated
+  step: start
+  checks: [no-primary, outage]
+  message: no broker reaches|no answer from|no writes on

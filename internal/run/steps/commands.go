@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/operator"
@@ -20,7 +21,13 @@ import (
 
 func query() runner.Step {
 	return custom(runner.Step{
-		StepInfo: info("query", "Run a statement through the Service", "expect.output", "expect.error"), Operation: "Query", Unfit: needsDriver,
+		StepInfo: info("query", "Run a statement through the Service", "expect.output", "expect.error"), Operation: "Query",
+		Unfit: func(topology engines.Topology, params scenario.Params) string {
+			if topology.Partitions > 0 {
+				return "a log has no statements; use exec"
+			}
+			return needsClient(topology, params)
+		},
 		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
 			if r.DB.Service == "" {
 				return runner.Action{}, runner.Absent{Cause: errors.New("the cluster has no members to ask")}
