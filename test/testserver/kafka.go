@@ -6,13 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
-	"github.com/shakedown/shakedown/internal/env/apt"
 	"github.com/shakedown/shakedown/internal/env/maven"
 )
 
@@ -28,29 +25,21 @@ type KafkaOptions struct {
 }
 
 // KafkaBroker is a broker that is also a controller. Its Address is the one that it listens on.
+// To serve, and to hand its partitions over in a Shutdown, it needs a majority of the controllers.
 type KafkaBroker struct {
-	*Server
+	*JavaServer
 	ID int32
 	// Advertised is the address that clients are told: that of Proxy, if there is one.
 	Advertised string
 	Proxy      *Proxy
 	// Data is the folder of its partitions.
 	Data string
-
-	args []string
 }
 
 // KafkaClasspath returns the class path of Kafka's server and tools, and fetches them if need be.
 func KafkaClasspath(t testing.TB) string {
 	t.Helper()
-	jars, err := maven.Open("kafka-" + maven.KafkaVersion)
-	must(t, err)
-	dir, err := jars.Build(t.Context())
-	must(t, err, apt.Ensure(t.Context(), func() bool {
-		_, err := exec.LookPath("java")
-		return err == nil
-	}, "default-jre-headless"))
-	return filepath.Join(dir, "*")
+	return classpath(t, "kafka-"+maven.KafkaVersion)
 }
 
 // KafkaTool returns the command that runs one of Kafka's tools, such as "ProducerPerformance".
@@ -77,7 +66,7 @@ func Kafka(t testing.TB, brokers int, options KafkaOptions) []*KafkaBroker {
 	for id, voter := range voters {
 		_, controller, _ := strings.Cut(voter, "@")
 		dir, address, internal := t.TempDir(), FreeAddress(t), FreeAddress(t)
-		b := &KafkaBroker{Server: &Server{Name: fmt.Sprint("kafka-", id), Address: address}, ID: int32(id), Advertised: address, Data: t.TempDir()}
+		b := &KafkaBroker{ID: int32(id), Advertised: address, Data: t.TempDir()}
 		if options.Proxied {
 			b.Proxy = NewProxy(t, address)
 			b.Advertised = b.Proxy.Address
@@ -97,48 +86,12 @@ func Kafka(t testing.TB, brokers int, options KafkaOptions) []*KafkaBroker {
 			os.WriteFile(dir+"/log4j.properties", []byte(kafkaLogging), 0o644),
 			// This is all that a broker needs of Kafka's formatting tool, which takes seconds to run.
 			os.WriteFile(b.Data+"/meta.properties", fmt.Appendf(nil, "version=1\nnode.id=%d\ncluster.id=shakedown-test-clusteA\n", id), 0o644))
-		b.args = slices.Concat([]string{"-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"}, options.JavaFlags,
-			[]string{"-Dlog4j.configuration=file:" + dir + "/log4j.properties", "-cp", classpath, "kafka.Kafka", dir + "/server.properties"})
-		b.Start(t)
+		b.JavaServer = startJava(t, fmt.Sprint("kafka-", id), address, (*Server).listening, slices.Concat(options.JavaFlags,
+			[]string{"-Dlog4j.configuration=file:" + dir + "/log4j.properties", "-cp", classpath, "kafka.Kafka", dir + "/server.properties"}))
 		cluster = append(cluster, b)
 	}
 	for _, b := range cluster {
 		b.Await(t)
 	}
 	return cluster
-}
-
-// Shutdown ends the broker in a controlled way, in which it first hands its partitions over.
-// That needs a majority of the controllers. Stop kills it.
-func (b *KafkaBroker) Shutdown(t testing.TB) {
-	t.Helper()
-	must(t, b.cmd.Process.Signal(syscall.SIGTERM))
-	Eventually(t, func() error {
-		select {
-		case <-b.exited:
-			return nil
-		default:
-			return fmt.Errorf("%s is still running", b.Name)
-		}
-	})
-}
-
-// Start starts a broker that has ended, with its data and addresses. It ends again with t.
-func (b *KafkaBroker) Start(t testing.TB) {
-	t.Helper()
-	b.Server = start(t, b.Name, b.Address, exec.Command("java", b.args...), os.Kill)
-}
-
-// Await waits until the broker serves, which needs a majority of the controllers.
-func (b *KafkaBroker) Await(t testing.TB) {
-	t.Helper()
-	b.await(t, b.listening)
-}
-
-// Restart kills the broker if it runs, starts it, and waits until it serves.
-func (b *KafkaBroker) Restart(t testing.TB) {
-	t.Helper()
-	b.Stop()
-	b.Start(t)
-	b.Await(t)
 }

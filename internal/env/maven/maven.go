@@ -2,7 +2,8 @@
 //
 // A set is a file in sets/, with the line "GROUP:ARTIFACT:VERSION SHA-256" for each jar. Maven
 // adds no dependencies to it. Kafka's sets are the runtime dependencies of kafka_2.13 without
-// Netty, which only ZooKeeper uses, and with kafka-tools and a logger.
+// Netty, which only ZooKeeper uses, and with kafka-tools and a logger. Pulsar's are those of
+// pulsar-broker, without those that hold native code for one platform.
 package maven
 
 import (
@@ -21,6 +22,9 @@ import (
 
 // KafkaVersion is the newest version that the official Kafka addon has.
 const KafkaVersion = "3.9.0"
+
+// PulsarVersion is a release with long-term support.
+const PulsarVersion = "4.0.7"
 
 const copyGoal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
