@@ -34,10 +34,13 @@ func trackNoPrimary(v *view, g *group, sharded bool) bool {
 
 // noPrimaryLimit is how long a group may have no primary, in a step that allows no downtime.
 func noPrimaryLimit(v *view) tolerance {
-	if !v.step.Allow.Election {
-		return v.noiseOnly(noElection)
+	switch {
+	case v.step.Allow.Election:
+		return budgeted(v.step.Budgets.Election)
+	case v.cluster.shedsLoad():
+		return budgeted(v.step.Budgets.Outage)
 	}
-	return budgeted(v.step.Budgets.Election)
+	return v.noiseOnly(noElection)
 }
 
 // leaderless says how a group lacks a primary, or returns "". A member that gave no answer is

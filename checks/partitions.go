@@ -46,14 +46,25 @@ func (c *cluster) answerIn(g *group, pod *history.Pod) (member, bool) {
 	return m, ok
 }
 
-// ledByPreferred reports whether a group is a partition that its first replica leads. Brokers
-// move leadership back to that one by themselves, at any time.
-func (g *group) ledByPreferred() bool {
+// ledByChoice reports whether a group is a partition that the brokers may have given its leader by
+// themselves, at any time. They move it back to its first replica or, if it has none, to spread their load.
+func (g *group) ledByChoice() bool {
 	if g.partition == nil {
 		return false
 	}
 	p, _ := g.claims[0].says(*g.partition)
-	return len(p.Replicas) > 0 && p.Replicas[0] == p.Leader
+	return len(p.Replicas) == 0 || p.Replicas[0] == p.Leader
+}
+
+// shedsLoad reports whether the brokers keep no replicas. One may then give up a partition at any
+// time, which has no leader until the next has loaded it.
+func (c *cluster) shedsLoad() bool {
+	for _, m := range c.members {
+		if slices.ContainsFunc(m.answered.Partitions, func(p history.Partition) bool { return len(p.Replicas) == 0 }) {
+			return true
+		}
+	}
+	return false
 }
 
 // unsettledPartition is the condition of a partition on which the brokers disagree, or that has a
@@ -97,6 +108,9 @@ func describePartition(p history.Partition) string {
 	leader := "no leader"
 	if p.Leader != "" {
 		leader = "the leader " + p.Leader
+	}
+	if len(p.Replicas) == 0 {
+		return clip(leader)
 	}
 	return clip(fmt.Sprintf("%s at epoch %d (replicas %s, in sync %s)", leader, p.Epoch, list(p.Replicas), list(p.InSync)))
 }

@@ -32,7 +32,7 @@ func notePrimaryChange(v *view, g *group) {
 	if before == g.primary.Name || len(g.pods) > 1 && !slices.ContainsFunc(g.pods, follows) {
 		return
 	}
-	if c.followed[g.name] = g.primary.Name; before != "" && !g.ledByPreferred() {
+	if c.followed[g.name] = g.primary.Name; before != "" && !g.ledByChoice() {
 		v.step.moves = append(v.step.moves, primaryChange{group: g.name, from: before, to: g.primary.Name, at: c.lastObserved})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/shakedown/shakedown/dbclient/driver/etcd"
 	"github.com/shakedown/shakedown/dbclient/driver/kafka"
 	"github.com/shakedown/shakedown/dbclient/driver/postgresql"
+	"github.com/shakedown/shakedown/dbclient/driver/pulsar"
 	"github.com/shakedown/shakedown/dbclient/driver/redis"
 	"github.com/shakedown/shakedown/dbclient/internal/command"
 )
@@ -28,6 +29,7 @@ func init() {
 	Register("etcd", etcd.New)
 	Register("kafka", kafka.New)
 	Register("postgresql", postgresql.New)
+	Register("pulsar", pulsar.New)
 	Register("redis", redis.New)
 	Register("redis-cluster", redis.NewCluster)
 }

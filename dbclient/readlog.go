@@ -64,11 +64,19 @@ func (c *Client) readPartition(ctx context.Context, partition int, accounts []ac
 	group := history.PartitionName(partition)
 	var replicas []string
 	var silence error
+	var leader string
 	for _, a := range accounts {
 		if i := slices.IndexFunc(a.partitions, func(p history.Partition) bool { return p.ID == partition }); i >= 0 {
 			replicas = append(replicas, a.partitions[i].Replicas...)
+			if leader == "" || a.partitions[i].Leader == a.member.Pod {
+				leader = a.member.Pod
+			}
 		}
 		silence = cmp.Or(silence, a.err)
+	}
+	if len(replicas) == 0 && leader != "" {
+		// The brokers keep no copies. There is one to read, and any broker leads to it.
+		replicas = []string{leader}
 	}
 	var copies []history.Copy
 	if len(replicas) == 0 {
@@ -84,6 +92,9 @@ func (c *Client) readPartition(ctx context.Context, partition int, accounts []ac
 	}
 
 	marker, markerErr := c.appendMarker(ctx, partition, deadline)
+	if errors.Is(markerErr, driver.ErrPartitionLost) {
+		return []history.Copy{{Pod: leader, Group: group}}
+	}
 	replicas = slices.Compact(slices.Sorted(slices.Values(replicas)))
 	copies = make([]history.Copy, len(replicas))
 	var tasks sync.WaitGroup
@@ -115,6 +126,9 @@ func (c *Client) appendMarker(ctx context.Context, partition int, deadline time.
 			return key, nil
 		}
 		if time.Now().After(deadline) || !sleep(ctx, errorPause) {
+			if errors.Is(err, driver.ErrPartitionLost) {
+				return "", err
+			}
 			return "", fmt.Errorf("%s did not take the marker: %s", history.PartitionName(partition), c.describe(err))
 		}
 	}

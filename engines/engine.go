@@ -54,7 +54,9 @@ type Topology struct {
 	Failover time.Duration
 	// Startup is how long a member may take to serve after its pod has become ready.
 	Startup time.Duration
-	// Components lists the one that holds the data first.
+	// MaxRate is a limit on the writes in a second, unless it is zero.
+	MaxRate int
+	// Components lists the one that holds the data first or, if a Store keeps that, the one that serves it.
 	Components []Component
 	Service    Service
 	// Connections is how many connection-stress opens by default.
@@ -103,8 +105,10 @@ type Component struct {
 	CPU, Memory, Storage string
 	// Volume names the claim with its data, if that is not "data". OtherVolume names a second one, of the same size.
 	Volume, OtherVolume string
-	// Controller is set if its pods choose the leaders of a log's partitions.
+	// Controller is set if its pods choose the leaders of a log's partitions, or record who they are.
 	Controller bool
+	// Store is set if its pods keep the records of a log, and the brokers keep none.
+	Store bool
 	// Fixed is set if the addon cannot change its number of replicas.
 	Fixed bool
 }
@@ -118,6 +122,20 @@ type Service struct {
 	Port      int
 	// Role is set if the addon makes no such Service by itself, so the Cluster has to ask for one.
 	Role string
+	// Declared is like Role, for a Service that leads to every pod of the component, at that one's
+	// own Port. It also has OtherPort, which the addon needs.
+	Declared  bool
+	OtherPort int
+}
+
+// Store returns the name of the component that keeps the data for the first one, or "" if there is none.
+func (t Topology) Store() string {
+	for _, c := range t.Components {
+		if c.Store {
+			return c.Name
+		}
+	}
+	return ""
 }
 
 // Find returns the named engine and topology, in any letter case. An empty topology is the default.

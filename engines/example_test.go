@@ -39,5 +39,6 @@ func ExampleRegister() {
 	// redis-cluster cluster
 	// postgresql replication
 	// kafka combined
+	// pulsar pulsar-basic-cluster
 	// my-store cluster
 }

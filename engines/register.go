@@ -23,6 +23,7 @@ func init() {
 	Register(redisCluster())
 	Register(postgreSQL())
 	Register(kafka())
+	Register(pulsar())
 }
 
 // Register adds an engine, which --engine, scenario files and specs can then name. Call it from

@@ -17,6 +17,9 @@ const (
 	APIServer
 	// Controllers are the pods of the components that are marked Controller. They decide by vote.
 	Controllers
+	// MetadataStore is the pods of the components that are marked Controller, as in ZooKeeper.
+	// Every other member needs a session with their majority in order to serve.
+	MetadataStore
 )
 
 // Survival is what a topology needs in order to serve.
@@ -26,6 +29,8 @@ type Survival struct {
 	Arbiter Arbiter
 	// Copies is set if only so many members keep each write, and nothing moves it when one of them leaves.
 	Copies int
+	// Stores is how many pods of the component that is marked Store it takes to accept a write.
+	Stores int
 }
 
 // Pod is one pod of a cluster that a fault is about to strike.
@@ -93,6 +98,14 @@ func (t Topology) Expect(pods []Pod) Outlook {
 		// A new controller may move leaders.
 		outlook.Pause = true
 	}
+	if arbiter == MetadataStore {
+		// Any broker may be asked for a lookup, and any store may hold the end of a partition.
+		left, all := count(func(Pod) bool { return true })
+		stores, _ := count(func(p Pod) bool { return p.Part == t.Store() })
+		voting, voters := count(t.controls)
+		outlook.Pause = outlook.Pause || left < all
+		outlook.Downtime = outlook.Downtime || stores < t.Survival.Stores || 2*voting <= voters
+	}
 	if entry := t.Service.Component; entry != t.Components[0].Name {
 		left, all := count(func(p Pod) bool { return p.Part == entry })
 		outlook.Pause, outlook.Downtime = outlook.Pause || left < all, outlook.Downtime || left == 0
@@ -110,7 +123,7 @@ func (t Topology) voter(inGroup func(Pod) bool) func(Pod) bool {
 			return p.Primary
 		case Monitors:
 			return slices.ContainsFunc(t.Components, func(c Component) bool { return c.Name == p.Part && c.Probed && !c.Data })
-		case Controllers:
+		case Controllers, MetadataStore:
 			return t.controls(p)
 		default:
 			return false

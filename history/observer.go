@@ -86,6 +86,8 @@ const (
 	Monitor Role = "monitor"
 	// Broker is a member of a log, which has a role in each partition.
 	Broker Role = "broker"
+	// Store is a member that keeps the records of a log for brokers that keep none, such as a bookie.
+	Store Role = "store"
 )
 
 // Probe is one member's own view. Members are asked several times a second; an answer is

@@ -21,11 +21,11 @@ func PartitionName(partition int) string { return "partition " + strconv.Itoa(pa
 // under its address or its id.
 type Partition struct {
 	ID int `json:"id"`
-	// Leader is empty if there is none. Epoch grows with each new leader.
+	// Leader is empty if there is none. Epoch grows with each new leader, if the engine counts them.
 	Leader string `json:"leader,omitempty"`
 	Epoch  uint64 `json:"epoch,omitempty"`
 	// Replicas lists the brokers that keep it, the preferred leader first. InSync lists those
-	// that have all of it, sorted.
+	// that have all of it, sorted. Both are empty if stores keep it, and any broker may lead it.
 	Replicas []string `json:"replicas,omitempty"`
 	InSync   []string `json:"inSync,omitempty"`
 }

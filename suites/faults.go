@@ -35,7 +35,7 @@ func faults(topology engines.Topology) []scenario.Scenario {
 		with("network-partition", scenario.Params{From: "peers", Direction: "out"}),
 		with("network-partition", scenario.Params{Target: "replica"}),
 		plain("network-loss", "network-delay", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-error", "dns-random"),
-		plain("disk-full", "disk-stall", "volume-loss"),
+		onData(topology, "disk-full", "disk-stall", "volume-loss"),
 		own(topology.Faults), plain("time-offset"),
 		// A primary with no fencing goes on serving, so the fault ends before its label is overdue.
 		marked(topology.Promise.Fencing, staleLabel(false), with("network-partition", scenario.Params{From: "both"})),

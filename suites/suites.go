@@ -69,6 +69,15 @@ func plain(names ...string) []scenario.Step {
 	return list
 }
 
+// onData returns steps that act on the pods with the data's volumes.
+func onData(topology engines.Topology, names ...string) []scenario.Step {
+	list := plain(names...)
+	for i := range list {
+		list[i].Params.Component = topology.Store()
+	}
+	return list
+}
+
 // with returns one step that has parameters.
 func with(name string, params scenario.Params) []scenario.Step {
 	return []scenario.Step{{Name: name, Params: params}}

@@ -12,7 +12,8 @@ import (
 //
 // It also has to be a [Router]. The Writer that Route returns is a [Log] that goes to each
 // partition's leader, and each Conn is a Log that stays on its own server. A probe lists the
-// topic's partitions, and none if the server does not know the topic.
+// topic's partitions, and none if the server does not know the topic. If the brokers keep no
+// copies themselves, a partition lists no replicas, and every Conn goes to its leader.
 type TopicCreator interface {
 	// CreateTopic creates the topic, with the settings under which the database promises to lose
 	// nothing. It succeeds if the topic exists. Brokers is how many the cluster is meant to have,
@@ -26,9 +27,12 @@ type Log interface {
 	Append(ctx context.Context, partition int, key, value string) (offset uint64, err error)
 	// Read returns some committed records from an offset on, in order, and the offset to go on
 	// from. It waits for a moment if there are none. If the partition no longer has that offset,
-	// next is its first one.
+	// next is its first one, or the end of what it has lost.
 	Read(ctx context.Context, partition int, from uint64) (records []Record, next uint64, err error)
 }
+
+// ErrPartitionLost is in the error of an Append to a partition that can never be read again.
+var ErrPartitionLost = errors.New("the partition is lost")
 
 // Record is one entry of a partition. Offsets grow within a partition, and stay below 1<<62. They
 // may have gaps, so a position of several numbers can be packed into one.

@@ -16,7 +16,7 @@ type Member struct {
 	Address string
 	// Host is the pod's DNS name.
 	Host string
-	// Data is set if it holds data. Otherwise it is a monitor, such as a sentinel.
+	// Data is set if it holds data. Otherwise it is a monitor, such as a sentinel, or a store behind a log's brokers.
 	Data bool
 }
 

@@ -52,10 +52,12 @@ type Spec struct {
 	Base *scenario.Manifest
 }
 
-// RoleService selects the pods of a component that have a role.
+// RoleService selects the pods of a component that have a role or, with no Role, all of them.
 type RoleService struct {
 	Name, Component, Role string
 	Port                  int
+	// These apply with no Role. Port then leads to TargetPort, and OtherPort to the same on the pods.
+	TargetPort, OtherPort int
 }
 
 // Component is a component of a cluster or, if Shards is set, a sharding.

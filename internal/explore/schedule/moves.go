@@ -65,6 +65,12 @@ func (m Model) allMoves() []move {
 	}
 	add(requested, plain, "connection-stress", "bench", "full-cpu", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-random",
 		"operator-kill", "operator-down", "node-drain", "node-restart", "node-pause")
+	for i := range moves {
+		// Brokers whose records are in a store have no volumes.
+		if slices.Contains([]string{"volume-expansion", "volume-loss", "disk-full", "disk-stall"}, moves[i].Name) {
+			moves[i].Params.Component = m.topology.Store()
+		}
+	}
 	return moves
 }
 

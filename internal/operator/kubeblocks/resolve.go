@@ -39,6 +39,13 @@ func (o connection) Resolve(ctx context.Context, wish operator.Wish) (_ operator
 	}
 	if s := wish.Topology.Service; s.Role != "" {
 		r.Spec.RoleService = &operator.RoleService{Name: s.Name, Component: s.Component, Role: s.Role, Port: s.Port}
+	} else if s.Declared {
+		r.Spec.RoleService = &operator.RoleService{Name: s.Name, Component: s.Component, Port: s.Port, OtherPort: s.OtherPort}
+		for _, c := range wish.Topology.Components {
+			if c.Name == s.Component {
+				r.Spec.RoleService.TargetPort = c.Port
+			}
+		}
 	}
 	return r.Resolution, nil
 }

@@ -1,6 +1,7 @@
 package kubeblocks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -80,11 +81,23 @@ func (c Cluster) manifest(spec Spec) object {
 	}
 	if s := spec.RoleService; s != nil {
 		if service := entry(body, "services", s.Name); len(service) == 1 {
-			service["serviceName"], service["componentSelector"], service["roleSelector"] = s.Name, s.Component, s.Role
-			service["spec"] = object{"ports": array{object{"port": int64(s.Port), "targetPort": int64(s.Port)}}}
+			service["serviceName"], service["componentSelector"], service["spec"] = s.Name, s.Component, object{"ports": portsOf(s)}
+			if s.Role != "" {
+				service["roleSelector"] = s.Role
+			}
 		}
 	}
 	return object{"apiVersion": c.Line.of(clusters).GroupVersion().String(), "kind": "Cluster", "metadata": metadata, "spec": body}
+}
+
+func portsOf(s *operator.RoleService) array {
+	first := object{"port": int64(s.Port), "targetPort": int64(cmp.Or(s.TargetPort, s.Port))}
+	if s.OtherPort == 0 {
+		return array{first}
+	}
+	// Kubernetes wants names once there are two.
+	first["name"] = "main"
+	return array{first, object{"name": "other", "port": int64(s.OtherPort), "targetPort": int64(s.OtherPort)}}
 }
 
 // fill writes a component into its entry, which holds what a user asked for, if one did.

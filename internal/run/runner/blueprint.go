@@ -86,13 +86,15 @@ func (r *Runner) size(component engines.Component, first bool) operator.Componen
 		spec = operator.AskedBy(m, component.Name)
 	}
 	spec.TLS = spec.TLS || r.TLS || r.Scenario.TLS
+	or := func(text string, fallback resource.Quantity) resource.Quantity {
+		return Quantity(cmp.Or(text, fallback.String()))
+	}
 	if asked := r.Scenario.Shape; first {
-		or := func(text string, fallback resource.Quantity) resource.Quantity {
-			return Quantity(cmp.Or(text, fallback.String()))
-		}
 		spec.Replicas, spec.Shards = cmp.Or(asked.Replicas, spec.Replicas), cmp.Or(asked.Shards, spec.Shards)
 		spec.Limits = operator.Limits{CPU: or(asked.CPU, spec.Limits.CPU), Memory: or(asked.Memory, spec.Limits.Memory)}
-		spec.Volume, spec.Storage = cmp.Or(spec.Volume, operator.DataVolume), or(asked.Storage, spec.Storage)
+	}
+	if component.Store || first && r.Topology.Store() == "" {
+		spec.Volume, spec.Storage = cmp.Or(spec.Volume, operator.DataVolume), or(r.Scenario.Shape.Storage, spec.Storage)
 	}
 	if spec.MinStorage = Quantity(r.MinVolumeSize); !spec.Storage.IsZero() && spec.Storage.Cmp(spec.MinStorage) < 0 {
 		spec.Storage = spec.MinStorage

@@ -136,6 +136,9 @@ func Start(ctx context.Context, config Config) (r *Runner, err error) {
 	if commands := r.Topology.Commands; commands != nil {
 		r.Rate = min(r.Rate, commands.Rate)
 	}
+	if most := r.Topology.MaxRate; most > 0 {
+		r.Rate = min(r.Rate, most)
+	}
 	if err := CheckShape(r.Scenario); err != nil {
 		return nil, err
 	}

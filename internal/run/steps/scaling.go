@@ -57,7 +57,7 @@ func scaleIn() runner.Step {
 // monitors returns the component that is probed and holds no data, or "".
 func monitors(topology engines.Topology) string {
 	for _, component := range topology.Components {
-		if component.Probed && !component.Data {
+		if component.Probed && !component.Data && !component.Store {
 			return component.Name
 		}
 	}

@@ -67,7 +67,7 @@ func ledGroup(r *runner.Execution, pod operator.Pod, params scenario.Params) str
 // activeController returns the pod that chooses the leaders of a log's partitions.
 func activeController(r *runner.Execution) ([]operator.Pod, error) {
 	i := slices.IndexFunc(r.DB.Shape, func(p runner.Part) bool { return p.Controller })
-	if i < 0 {
+	if i < 0 || r.Topology.Survival.Arbiter != engines.Controllers {
 		return nil, skipf("topology %s has no controller", r.Topology.Name)
 	}
 	pods, name := r.DB.Pods(r.DB.Shape[i].Name), r.Controller()

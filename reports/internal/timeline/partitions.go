@@ -45,6 +45,9 @@ func (r *reader) partitions(at history.Time, probe history.Probe) {
 		} else {
 			r.set(&p.Leader, at, primary, r.short(said.Leader), "")
 		}
+		if len(said.Replicas) == 0 {
+			continue
+		}
 		var behind []string
 		for _, pod := range said.Replicas {
 			if !slices.Contains(said.InSync, pod) {
