@@ -40,6 +40,23 @@ func TestLogs(t *testing.T) {
 			w.pass(time.Second)
 			clear(w.views)
 		}},
+		{"a broker with no replicas sheds load", "", func(w *logWorld) {
+			w.keepNoReplicas()
+			w.start(quiet)
+			w.partitions[0].Leader = ""
+			w.pass(2250 * time.Millisecond)
+			w.partitions[0].Leader = "db-2"
+		}},
+		{"a partition that was shed finds no owner", "no-primary: partition 0 has no primary", func(w *logWorld) {
+			w.keepNoReplicas()
+			w.start(quiet)
+			w.partitions[0].Leader = ""
+		}},
+		{"two brokers own a partition", "multiple-primaries: partition 0 has 2 primaries", func(w *logWorld) {
+			w.keepNoReplicas()
+			w.start(quiet)
+			w.views["db-2"] = []history.Partition{{ID: 0, Leader: "db-2"}, {ID: 1, Leader: "db-1"}}
+		}},
 		{"a new broker keeps no partition", "", func(w *logWorld) {
 			w.start(quiet, toPods(map[string]int{"db": 4}))
 			w.add("db-3", "db", "db")

@@ -52,6 +52,11 @@ func (w *logWorld) lead(partition int, pod string) {
 	w.partitions[partition].Epoch++
 }
 
+// keepNoReplicas makes it a log whose records are in stores, with no epochs.
+func (w *logWorld) keepNoReplicas() {
+	w.partitions = []history.Partition{{ID: 0, Leader: "db-0"}, {ID: 1, Leader: "db-1"}}
+}
+
 // append makes an attempt that is stored whatever its outcome.
 func (w *logWorld) append(partition int, outcome history.Outcome) history.Write {
 	attempt := history.Write{Number: w.issued, Start: w.observerNow().Add(-tick / 2), Latency: tick / 10, Outcome: outcome}
@@ -106,7 +111,11 @@ func (w *logWorld) finish() Verdict {
 		for _, n := range numbers {
 			held.add(n)
 		}
-		for _, pod := range w.partitions[p].Replicas {
+		pods := w.partitions[p].Replicas
+		if len(pods) == 0 {
+			pods = []string{w.partitions[p].Leader}
+		}
+		for _, pod := range pods {
 			readBack.Copies = append(readBack.Copies, history.Copy{Pod: pod, Group: history.PartitionName(p), Intact: held})
 		}
 	}

@@ -16,7 +16,7 @@ func pulsar() Engine {
 	bookies := Component{
 		Part:       history.Part{Name: "bookies", Probed: true},
 		Definition: `^pulsar-bookkeeper-`, Container: "bookies", Port: 8000, Store: true,
-		Replicas: 3, CPU: "1", Memory: "768Mi", Storage: "1Gi", Volume: "ledgers", OtherVolume: "journal",
+		Replicas: 3, CPU: "1", Memory: "768Mi", Storage: "1Gi", Volume: "journal", OtherVolume: "ledgers",
 	}
 	zookeeper := Component{
 		Part:       history.Part{Name: "zookeeper"},
