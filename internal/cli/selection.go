@@ -322,5 +322,13 @@ func (s *selection) narrow(suite suites.Suite, one scenario.Scenario) ([]scenari
 		return nil, fmt.Errorf("scenario %s has its own steps: leave out --steps", one.Name)
 	}
 	named, err := steps.Named(s.steps...)
+	if _, topology, err := runner.EngineOf(one); err == nil {
+		// As in the suites, these act on the pods that have the data's volumes.
+		for i, step := range named {
+			if slices.Contains([]string{"scale-out", "scale-in", "volume-expansion", "volume-loss", "disk-full", "disk-stall"}, step.Name) {
+				named[i].Params.Component = topology.Store()
+			}
+		}
+	}
 	return scenario.Frame(slices.DeleteFunc(named, func(step scenario.Step) bool { return step.Name == "create" || step.Name == "delete" })), err
 }
