@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"embed"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/shakedown/shakedown/internal/env/command"
 	"github.com/shakedown/shakedown/internal/env/image"
+	"github.com/shakedown/shakedown/internal/env/maven"
+	"github.com/shakedown/shakedown/internal/env/pulsar"
 )
 
 // addon is what one of the lab's charts needs.
@@ -37,7 +40,8 @@ var addons = map[string]func() addon{
 	"redis":      func() addon { return redisSystem().addon("7.0", "7.0.12") },
 	"postgresql": func() addon { return postgresSystem().addon("15", "15.17") },
 	"valkey":     valkeyAddon,
-	"kafka":      kafkaAddon,
+	"kafka":      func() addon { return javaAddon("kafka", "Kafka", maven.KafkaVersion, embed.FS{}) },
+	"pulsar":     func() addon { return javaAddon("pulsar", "Pulsar", maven.PulsarVersion, pulsar.Settings) },
 	"courier": func() addon {
 		return addon{images: newPart("courier-images", "", []string{imageRecipe}, []part{baseSystem()}, func(ctx context.Context, dir string, needed []string) error {
 			return debian(needed[0]).saveShellImage(ctx, dir, "shakedown.local/courier:1", nil)

@@ -10,18 +10,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/shakedown/shakedown/internal/env/command"
-	"github.com/shakedown/shakedown/internal/env/maven"
 )
-
-func TestKafkasChartNamesTheImageThatIsBuilt(t *testing.T) {
-	values, err := files.ReadFile("addons/kafka/values.yaml")
-	if must(t, err); !strings.Contains(string(values), "shakedown.local/kafka:"+maven.KafkaVersion+"\n") {
-		t.Errorf("the values are %s", values)
-	}
-}
 
 func TestAKafkaBrokerMovesItsReplicasOrStays(t *testing.T) {
 	script, err := files.ReadFile("addons/kafka/scripts/kafka.sh")
+	must(t, err)
+	shared, err := filepath.Abs("addons")
 	must(t, err)
 	// This stands in for Kafka's tools. A reassignment ends at once.
 	const tools = `
@@ -45,7 +39,7 @@ tool() {
 	} {
 		dir := t.TempDir()
 		must(t, os.WriteFile(filepath.Join(dir, "tools.sh"), []byte(tools), 0o644))
-		cmd := exec.CommandContext(t.Context(), "bash", "-c", strings.NewReplacer("/lab/defect.sh", "./tools.sh", "/tmp/", "./").Replace(string(script)), "kafka.sh", c.action)
+		cmd := exec.CommandContext(t.Context(), "bash", "-c", strings.NewReplacer("/lab/defect.sh", "./tools.sh", "/tmp/", "./", "/scripts/", shared+"/").Replace(string(script)), "kafka.sh", c.action)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "HOSTNAME=b-3", "PROCESS_ROLES=broker", "TIMERS=short", "POD_FQDNS="+c.pods, "REPLICAS="+c.replicas)
 		err := command.Run(cmd)
 		if (err != nil) != (c.refusal != "") || err != nil && !strings.HasSuffix(err.Error(), c.refusal) {

@@ -1,9 +1,6 @@
 # Runs one Kafka node, and the lifecycle actions of a broker that is no controller: start | join | leave
 set -euo pipefail
-pods=${POD_FQDNS//,/ }
-domain=${POD_FQDNS%%,*}
-domain=${domain#*.}
-self=$HOSTNAME.$domain
+source /scripts/java.sh kafka
 first_id=0
 if [ "$PROCESS_ROLES" = broker ]; then first_id=100; fi
 
@@ -18,14 +15,6 @@ metadata=/metadata/log
 if grep -q 'empty-dir/metadata ' /proc/self/mountinfo; then metadata=/data/metadata; fi
 data=/data/log
 if [ "$PROCESS_ROLES" = controller ]; then data=$metadata; fi
-
-java=(/opt/java/bin/java @/opt/kafka/java.args)
-# This is how many seconds a shutdown may take. The pod's grace period is 30.
-patience=25
-if [ "$TIMERS" = short ]; then
-  java+=(-Djava.security.properties=/opt/kafka/short-dns.security)
-  patience=10
-fi
 
 tool() { "${java[@]}" -Xmx64m "org.apache.kafka.tools.$1" "${@:2}"; }
 
@@ -72,20 +61,9 @@ format() {
 }
 
 before_start() { :; }
-before_stop() { :; }
 
 # A broker waits five minutes for a controller's consent to shut down. It gets none if the
-# controllers have stopped first, or if it has been unregistered.
-stop() {
-  trap '' TERM
-  before_stop
-  kill "$server"
-  local deadline=$((SECONDS + patience))
-  while [ -d "/proc/$server" ] && [ $SECONDS -le $deadline ]; do sleep 0.1; done
-  if [ -d "/proc/$server" ]; then echo "the controlled shutdown did not end within $patience seconds"; fi
-  exit 0
-}
-
+# controllers have stopped first, or if it has been unregistered. So serve must end it.
 start() {
   trap 'exit 0' TERM
   before_start &
@@ -93,10 +71,7 @@ start() {
   format "$data"
   format "$metadata"
   settings >/tmp/server.properties
-  "${java[@]}" -Xms256m -Xmx256m kafka.Kafka /tmp/server.properties &
-  server=$!
-  trap stop TERM
-  wait $server
+  serve -Xms256m -Xmx256m kafka.Kafka /tmp/server.properties
 }
 
 # The actions run in the pod that joins or leaves, and ask whichever broker answers.
