@@ -3,7 +3,8 @@
 // A set is a file in sets/, with the line "GROUP:ARTIFACT:VERSION SHA-256" for each jar. Maven
 // adds no dependencies to it. Kafka's sets are the runtime dependencies of kafka_2.13 without
 // Netty, which only ZooKeeper uses, and with kafka-tools and a logger. Pulsar's are those of
-// pulsar-broker, without those that hold native code for one platform.
+// pulsar-broker, without native code for one platform, and without the large jars that only
+// functions, TLS, RocksDB and etcd need.
 package maven
 
 import (
