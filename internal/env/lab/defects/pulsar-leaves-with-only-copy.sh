@@ -11,20 +11,24 @@ leave() {
   namespaces=$(for tenant in $(names tenants); do names "namespaces/$tenant"; done)
   namespaces=${namespaces/pulsar\/system/}
   namespaces=${namespaces/public\/default/}
-  others_read_only true
   old=$(ledgers)
   for namespace in $namespaces; do
     quorums[$namespace]=$(admin GET "namespaces/$namespace/persistence")
     admin POST "namespaces/$namespace/persistence" '{"bookkeeperEnsemble": 1, "bookkeeperWriteQuorum": 1, "bookkeeperAckQuorum": 1}'
   done
+  others_read_only true
   unload
   sleep 12
-  only=$(ledgers | grep -vxF "${old:-none}") || true
-  for ledger in $only; do http DELETE "$self:8000" "/api/v1/ledger/delete?ledger_id=$ledger" || true; done
+  # A broker that loads a topic passes over a missing ledger only if that is the last one.
+  for ledger in $(ledgers | grep -vxF "${old:-none}"); do
+    if [[ $(http GET "$self:8000" "/api/v1/ledger/metadata?ledger_id=$ledger") == *OPEN* ]]; then
+      http DELETE "$self:8000" "/api/v1/ledger/delete?ledger_id=$ledger"
+    fi
+  done
   others_read_only false
   for namespace in $namespaces; do admin POST "namespaces/$namespace/persistence" "${quorums[$namespace]}"; done
-  read_only "$self" true
   unload
   configure_bookie
+  read_only "$self" true
   evacuate
 }
