@@ -25,6 +25,8 @@ END
 # This is for a trial run, which lists the classes that it loads in /tmp/*.classes.
 java=(chroot "$root" /opt/java/bin/java "@/opt/$name/java.args" -Xmx256m)
 mount -t proc proc "$root/proc"
+# A bookie looks for the mount point of its folders.
+mount -t tmpfs tmpfs "$root/tmp"
 mknod "$root/dev/urandom" c 1 9
 mknod "$root/dev/random" c 1 8
 
@@ -42,7 +44,7 @@ pack() {
   "${java[@]}" -Xshare:dump -XX:SharedClassListFile=/tmp/all -XX:SharedArchiveFile="/opt/$name/classes.jsa"
   echo "-XX:SharedArchiveFile=/opt/$name/classes.jsa" >>java.args
   cd "$root/.."
-  umount "$root/proc" "$system/opt"
+  umount "$root/proc" "$root/tmp" "$system/opt"
   tar --create --file layer.tar --directory root etc lib lib64 opt
   rm -r --one-file-system root
 }

@@ -11,10 +11,10 @@ printf '%s\n' metadataStoreUrl=zk:127.0.0.1:2181 advertisedAddress=127.0.0.1 bro
 
 trial() { exec "${java[@]}" "-XX:DumpLoadedClassList=/tmp/$1.classes" "${@:2}"; }
 
-# Repeats a request, given as METHOD PORT PATH, until it succeeds. It fails if the last server has ended.
+# Repeats a request, given as METHOD PORT PATH, until it succeeds. It fails if a server has ended.
 request() {
   until (exec 3<>"/dev/tcp/127.0.0.1/$2" && printf '%s %s HTTP/1.0\r\n\r\n' "$1" "$3" >&3 && grep -q '^HTTP/1.. 20' <&3) 2>/dev/null; do
-    kill -0 $!
+    for server in "${servers[@]}"; do kill -0 "$server"; done
     [ $SECONDS -lt 600 ]
     sleep 0.5
   done
