@@ -91,6 +91,8 @@ func Defects() []Defect {
 			Summary: "A partition still has a replica on a broker whose pod was removed"},
 		{Name: "kafka-unclean-election", Engine: "kafka", Topology: "separated", Suite: "faults", Step: "delete-all-pods", Checks: by(checks.LostWrite),
 			Summary: "The broker that stopped first is made the leader, though it lacks the last records"},
+		{Name: "pulsar-leaves-with-only-copy", Engine: "pulsar", Step: "scale-in", Checks: by(checks.LostWrite),
+			Summary: "A bookie leaves with the only copy of the last records"},
 		{Name: "restore-is-empty", Suite: "day2", Step: "restore", Checks: by(checks.LostWrite),
 			Summary: "A restored member ignores its backup"},
 		{Name: "upgrade-changes-template", Engine: "postgresql", Scenario: "upgrade-restarts-pods", Step: "upgrade-operator", Checks: by(checks.UnexpectedRestart), plant: changeTemplate,
