@@ -105,6 +105,8 @@ leave() {
   configure_bookie
   read_only "$self" true
   evacuate || { read_only "$self" false && echo "the other bookies cannot take the ledgers of $HOSTNAME" >&2 && return 1; }
+  # If the volumes are kept and the pod returns, it starts as a new bookie.
+  rm -f /journal/data/current/VERSION
 }
 
 broker() {
