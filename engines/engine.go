@@ -26,6 +26,8 @@ type Engine struct {
 	ClusterDefinition string
 	// Topologies lists its shapes, the default first.
 	Topologies []Topology
+	// Bindings has its topologies under each operator other than KubeBlocks that runs it.
+	Bindings map[string][]Topology
 }
 
 // Topology is one shape of an engine.

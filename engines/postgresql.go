@@ -40,5 +40,23 @@ func postgreSQL() Engine {
 	return Engine{
 		Name: "postgresql", Title: "Postgresql", TestType: 2, Addon: "postgresql", ClusterDefinition: "postgresql",
 		Topologies: []Topology{async, strict},
+		Bindings:   map[string][]Topology{CloudNativePG: underCloudNativePG(async)},
 	}
+}
+
+// underCloudNativePG returns the same shapes with that operator's names, timers and promises.
+func underCloudNativePG(async Topology) []Topology {
+	data := async.Components[0]
+	data.Container, data.Account, data.ReplicaLabel = "postgres", "superuser", "replica"
+	async.Components, async.Service.Name = []Component{data}, "rw"
+	// A primary is replaced once its pod is not ready, which takes three probes 10 s apart.
+	async.Failover = 30 * time.Second
+	async.Backup, async.Tuning.Template, async.Tuning.File = "", "", ""
+
+	// With three members, one synchronous standby and a quorum for failover, no commit is lost.
+	strict := async
+	data.Replicas = 3
+	strict.Name, strict.Components = "replication-strict", []Component{data}
+	strict.Promise, strict.Survival.Writers = history.Promise{Fencing: true}, 2
+	return []Topology{async, strict}
 }

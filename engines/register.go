@@ -3,6 +3,7 @@ package engines
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"sync"
@@ -58,15 +59,23 @@ func All() []Engine {
 }
 
 func (e Engine) clone() Engine {
-	e.Topologies = slices.Clone(e.Topologies)
-	for i := range e.Topologies {
-		t := &e.Topologies[i]
+	e.Topologies, e.Bindings = cloneTopologies(e.Topologies), maps.Clone(e.Bindings)
+	for operator, topologies := range e.Bindings {
+		e.Bindings[operator] = cloneTopologies(topologies)
+	}
+	return e
+}
+
+func cloneTopologies(topologies []Topology) []Topology {
+	topologies = slices.Clone(topologies)
+	for i := range topologies {
+		t := &topologies[i]
 		t.Components, t.Steps, t.Faults = slices.Clone(t.Components), slices.Clone(t.Steps), slices.Clone(t.Faults)
 		if t.Commands != nil {
 			t.Commands = new(*t.Commands)
 		}
 	}
-	return e
+	return topologies
 }
 
 // checkName refuses "all" because --engine and --topology give that word a meaning of its own.
@@ -89,14 +98,23 @@ func (e Engine) validate(others []Engine) error {
 			return fmt.Errorf("%s already has the TestType %d", other.Name, e.TestType)
 		}
 	}
-	switch {
-	case e.Addon == "":
+	if e.Addon == "" {
 		return errors.New("it has no Addon")
-	case len(e.Topologies) == 0:
+	}
+	for operator, topologies := range e.Bindings {
+		if err := validateTopologies(topologies); err != nil {
+			return fmt.Errorf("under %s: %w", operator, err)
+		}
+	}
+	return validateTopologies(e.Topologies)
+}
+
+func validateTopologies(topologies []Topology) error {
+	if len(topologies) == 0 {
 		return errors.New("it has no Topologies")
 	}
-	for i, t := range e.Topologies {
-		if slices.ContainsFunc(e.Topologies[:i], func(other Topology) bool { return other.Name == t.Name }) {
+	for i, t := range topologies {
+		if slices.ContainsFunc(topologies[:i], func(other Topology) bool { return other.Name == t.Name }) {
 			return fmt.Errorf("it has two topologies named %q", t.Name)
 		}
 		if err := t.validate(); err != nil {

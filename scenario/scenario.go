@@ -10,7 +10,9 @@ import (
 type Scenario struct {
 	Name        string
 	Description string
-	Engine      string
+	// Operator is empty for KubeBlocks.
+	Operator string
+	Engine   string
 	// Topology is empty for the engine's default.
 	Topology string
 	Shape    Shape

@@ -18,7 +18,7 @@ func EngineOf(s scenario.Scenario) (engines.Engine, engines.Topology, error) {
 		return describedEngine(s)
 	}
 	if s.Manifest == nil {
-		return engines.Find(s.Engine, s.Topology)
+		return engines.FindUnder(s.Operator, s.Engine, s.Topology)
 	}
 	engine := Recognize(s.Manifest, s.Engine)
 	return engine, engine.Topologies[0], nil
