@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os/exec"
 	"syscall"
 	"time"
@@ -17,10 +18,15 @@ import (
 // answerLimit is how long a node has to run a command, if it is running.
 const answerLimit = 5 * time.Second
 
+// kubectl starts a command in a script of hold.
+const kubectl = `"$0" exec "$2" kubectl --kubeconfig /etc/kubernetes/admin.conf `
+
 // Node is a node of a kind cluster on this machine.
 type Node struct {
 	// Runtime is the container engine's program, and Control the name of a control-plane node.
 	Runtime, Name, Control string
+	// Client is the address of a pod that Isolate spares.
+	Client string
 }
 
 // hold runs a script's first half at once, and its second when this process lets go or dies.
@@ -92,9 +98,32 @@ func (n Node) Restart(ctx context.Context) (End, error) {
 	}), nil
 }
 
+// Isolate drops all that the node sends, except to its own pods and to the Client. Its kubelet
+// and its pods keep running, and neither reaches the API server.
+func (n Node) Isolate(ctx context.Context) (End, error) {
+	client, err := netip.ParseAddr(n.Client)
+	if err != nil || !client.Is4() {
+		return nil, fmt.Errorf("%w: a node's partition needs IPv4", ErrUnavailable)
+	}
+	const rule = `"$0" exec "$1" ip rule `
+	release, err := n.hold(ctx,
+		rule+`add pref 100 to `+client.String()+` lookup main && `+
+			rule+`add pref 101 to "$(`+kubectl+`get node "$1" -o 'jsonpath={.spec.podCIDR}')" lookup main && `+rule+`add pref 102 blackhole`,
+		rule+`del pref 102; `+rule+`del pref 101; `+rule+`del pref 100`)
+	if err != nil {
+		return nil, err
+	}
+	return once(func(ctx context.Context) (history.Proof, error) {
+		ask := kubectl + `get --request-timeout 2s --raw "/api/v1/nodes/$1/proxy/healthz"`
+		if exec.CommandContext(ctx, "sh", "-c", ask, n.Runtime, n.Name, n.Control).Run() == nil {
+			return history.Proof{Text: "the API server still reached node " + n.Name}, release()
+		}
+		return history.Proof{Holds: true, Text: "node " + n.Name + " did not answer the API server"}, release()
+	}), nil
+}
+
 // Drain evicts the node's pods with kubectl, and keeps new ones off it.
 func (n Node) Drain(ctx context.Context) (End, error) {
-	const kubectl = `"$0" exec "$2" kubectl --kubeconfig /etc/kubernetes/admin.conf `
 	release, err := n.hold(ctx, kubectl+`drain "$1" --force --ignore-daemonsets --delete-emptydir-data --timeout 2m`, kubectl+`uncordon "$1"`)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ package checks
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/shakedown/shakedown/history"
 )
@@ -51,11 +52,21 @@ func (c *cluster) disagreements(part history.Part, groups []*group) []string {
 		} else if !ok && m.Realm != "" {
 			realms[name] = m
 		}
-		if text := wrongLeader(m, name, groups); text != "" {
+		if text := wrongLeader(c.behindService(m), name, groups); text != "" {
 			found = append(found, text)
 		}
 	}
 	return found
+}
+
+// behindService gives a member that follows a Service, and not a pod, the one pod behind that as its leader.
+func (c *cluster) behindService(m member) member {
+	for _, service := range c.live.services {
+		if len(service.Pods) == 1 && (strings.HasPrefix(m.Leader, service.Name+":") || strings.HasPrefix(m.Leader, service.Name+".")) {
+			m.Leader = service.Pods[0]
+		}
+	}
+	return m
 }
 
 // wrongLeader says how a member of the named group fails to follow the primary, or returns "".

@@ -28,6 +28,8 @@ type Engine struct {
 	Topologies []Topology
 	// Bindings has its topologies under each operator other than KubeBlocks that runs it.
 	Bindings map[string][]Topology
+	// Operator is set by Under, unless the topologies are those under KubeBlocks.
+	Operator string
 }
 
 // Topology is one shape of an engine.
@@ -72,6 +74,10 @@ type Topology struct {
 	Steps []Step
 	// Faults are what it adds to the faults suite.
 	Faults []Step
+	// Skips says, by a step's name, why the operator or the addon cannot take that step.
+	Skips map[string]string
+	// Started is a statement that shows when a server started. It is set if a restart may keep the primary's pod.
+	Started string
 }
 
 // Tuning names parameters that are safe to change under writes, and where the addon keeps them.

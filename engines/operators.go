@@ -26,7 +26,7 @@ func (e Engine) Under(operator string) (Engine, error) {
 	case !bound:
 		return e, fmt.Errorf("the operator %s does not run %s", operator, e.Name)
 	default:
-		e.Topologies = topologies
+		e.Operator, e.Topologies = operator, topologies
 		return e, nil
 	}
 }

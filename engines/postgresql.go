@@ -49,8 +49,20 @@ func underCloudNativePG(async Topology) []Topology {
 	data := async.Components[0]
 	data.Container, data.Account, data.ReplicaLabel = "postgres", "superuser", "replica"
 	async.Components, async.Service.Name = []Component{data}, "rw"
-	// A primary is replaced once its pod is not ready, which takes three probes 10 s apart.
-	async.Failover = 30 * time.Second
+	// A primary is replaced once three probes, 10 s apart, have failed and its lease of 15 s has run out.
+	async.Failover, async.Survival.Arbiter = 45*time.Second, TheOperator
+	async.Started, async.Skips = "SELECT pg_postmaster_start_time()", map[string]string{}
+	for why, steps := range map[string][]string{
+		"CloudNativePG has no policies for a deletion":                    {"update-policy", "delete-protected"},
+		"CloudNativePG takes no requests":                                 {"request", "cancel-request", "no-change-request", "missing-pod-request", "switchover-from-replica"},
+		"CloudNativePG has no addons":                                     {"upgrade-addon", "upgrade-definition"},
+		"CloudNativePG chooses which pods leave or are updated":           {"instance-offline", "instance-online", "partial-update"},
+		"a backup under CloudNativePG needs a plugin or volume snapshots": {"backup", "restore", "delete-restoring"},
+	} {
+		for _, step := range steps {
+			async.Skips[step] = why
+		}
+	}
 	async.Backup, async.Tuning.Template, async.Tuning.File = "", "", ""
 
 	// With three members, one synchronous standby and a quorum for failover, no commit is lost.

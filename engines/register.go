@@ -71,6 +71,7 @@ func cloneTopologies(topologies []Topology) []Topology {
 	for i := range topologies {
 		t := &topologies[i]
 		t.Components, t.Steps, t.Faults = slices.Clone(t.Components), slices.Clone(t.Steps), slices.Clone(t.Faults)
+		t.Skips = maps.Clone(t.Skips)
 		if t.Commands != nil {
 			t.Commands = new(*t.Commands)
 		}

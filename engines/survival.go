@@ -20,6 +20,9 @@ const (
 	// MetadataStore is the pods of the components that are marked Controller, as in ZooKeeper.
 	// Every other member needs a session with their majority in order to serve.
 	MetadataStore
+	// TheOperator promotes a replica once the primary's pod is not ready. A primary stops by itself
+	// only if it reaches neither the API server nor its peers.
+	TheOperator
 )
 
 // Survival is what a topology needs in order to serve.
@@ -80,13 +83,16 @@ func (t Topology) Expect(pods []Pod) Outlook {
 		case !out(primary):
 			// Another replica has to be chosen to confirm writes.
 			outlook.Pause = outlook.Pause || left < all && t.Survival.Writers > 1
-		case arbiter == APIServer && !primary.LosesAPI:
+		case (arbiter == APIServer || arbiter == TheOperator) && !primary.LosesAPI:
 			// It keeps its lock, and serves alone.
 			left = 1
+		case arbiter == TheOperator && writers > 1 && left < all-1:
+			// Another member that is out may be the only one that has the latest write.
+			outlook.Pause, left = true, 0
 		default:
 			outlook.Pause = true
 			voting, voters := count(t.voter(inGroup))
-			if left == 0 || arbiter != APIServer && 2*voting <= voters {
+			if left == 0 || arbiter != APIServer && arbiter != TheOperator && 2*voting <= voters {
 				left = 0
 			} else {
 				outlook.Deposed = append(outlook.Deposed, primary.Name)

@@ -19,7 +19,7 @@ func staleLabel(intermittent bool) *history.Known {
 func faults(topology engines.Topology) []scenario.Scenario {
 	marked := func(applies bool, known *history.Known, steps []scenario.Step) []scenario.Step {
 		for i := range steps {
-			if applies && !topology.Single && topology.Partitions == 0 {
+			if applies && !topology.Single && topology.Partitions == 0 && topology.Survival.Arbiter != engines.TheOperator {
 				steps[i].Known = known
 			}
 		}
@@ -43,7 +43,7 @@ func faults(topology engines.Topology) []scenario.Scenario {
 	wide := slices.Concat(
 		plain("operator-kill", "operator-down", "node-drain"),
 		// It depends on what else the node runs whether a successor is chosen and labelled.
-		marked(true, staleLabel(true), plain("node-restart", "node-pause")),
+		marked(true, staleLabel(true), plain("node-restart", "node-pause", "node-partition")),
 	)
 	return []scenario.Scenario{
 		{Name: "pods", Steps: scenario.Frame(local)},

@@ -101,7 +101,7 @@ func built(build func(engines.Topology) []scenario.Scenario) func(engines.Engine
 		}
 		scenarios := build(*topology)
 		for i := range scenarios {
-			scenarios[i].Engine, scenarios[i].Topology = engine.Name, topology.Name
+			scenarios[i].Operator, scenarios[i].Engine, scenarios[i].Topology = engine.Operator, engine.Name, topology.Name
 		}
 		return scenarios, nil
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/shakedown/shakedown/history"
 )
 
-// Operation is one of the types in this file. An operator that lacks one returns ErrUnsupported.
+// Operation is one of the types in this file. An operator that lacks one returns a Lack or ErrUnsupported.
 type Operation any
 
 // The operations on a whole cluster.
@@ -35,6 +35,8 @@ type (
 		Body      []byte
 		JSONPatch bool
 	}
+	// Nudge is a change with no effect on the database, which shows that the operator is at work.
+	Nudge struct{}
 	// Queued is an operation on a cluster that may be busy. It waits until the operator can take it.
 	Queued struct{ Operation Operation }
 	// SetPolicy sets the termination policy.

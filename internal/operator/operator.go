@@ -5,7 +5,6 @@ package operator
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +27,13 @@ type Operator interface {
 }
 
 // Info names an operator. Version and Namespace are empty if we may not read its Deployment.
-type Info struct{ Name, Version, Namespace string }
+type Info struct {
+	Name, Version, Namespace string
+	// TakeUp is set if it does not say which change it has seen. It has that long to begin work on one.
+	TakeUp time.Duration
+	// UpgradeRestarts is set if it is meant to replace every pod when it is upgraded.
+	UpgradeRestarts bool
+}
 
 // Cluster is one database cluster. No method waits for the operator to act.
 type Cluster interface {
@@ -36,7 +41,7 @@ type Cluster interface {
 	Create(context.Context, Spec) error
 	// Apply asks for an operation. The result names the request or the generation to wait for.
 	Apply(context.Context, Operation) (history.Acted, error)
-	// Leaving returns those of a component's pods that a Scale or a Reshard will remove.
+	// Leaving returns those of a component's pods that a Scale or a Reshard will remove, or a Switchover restart.
 	Leaving(Operation, []Pod) []Pod
 	// Delete deletes the cluster under its own policy. Discard removes all of it, whatever that says.
 	Delete(context.Context) error
@@ -153,7 +158,7 @@ type Snapshot interface {
 func Ability[T any](of any, what string) (T, error) {
 	ability, ok := of.(T)
 	if !ok {
-		return ability, fmt.Errorf("%w: it has no %s", ErrUnsupported, what)
+		return ability, Lack("the operator has no " + what)
 	}
 	return ability, nil
 }
@@ -163,6 +168,11 @@ var (
 	ErrUnsupported = errors.New("the operator cannot do this")
 	ErrNoBackups   = errors.New("no backup can be taken")
 )
+
+// Lack is the error of an operation that no version of the operator has. The step is skipped, even with --strict.
+type Lack string
+
+func (l Lack) Error() string { return string(l) }
 
 // Denial is the error of a request that the operator's own webhook rejected.
 type Denial struct{ Cause error }

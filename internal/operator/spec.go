@@ -96,6 +96,27 @@ func (l Limits) Equal(other Limits) bool {
 	return l.CPU.Equal(other.CPU) && l.Memory.Equal(other.Memory) && l.CPURequest.Equal(other.CPURequest) && l.MemoryRequest.Equal(other.MemoryRequest)
 }
 
+// Resources returns the limits as a container has them in JSON. It requests little CPU unless it is told to, so that several clusters fit on a laptop.
+func (l Limits) Resources() map[string]any {
+	limits, requests := map[string]any{}, map[string]any{}
+	if !l.CPU.IsZero() {
+		request := resource.MustParse("50m")
+		if l.CPU.Cmp(request) < 0 {
+			request = l.CPU
+		}
+		limits["cpu"], requests["cpu"] = l.CPU.String(), request.String()
+	}
+	if !l.Memory.IsZero() {
+		limits["memory"], requests["memory"] = l.Memory.String(), l.Memory.String()
+	}
+	for name, request := range map[string]resource.Quantity{"cpu": l.CPURequest, "memory": l.MemoryRequest} {
+		if !request.IsZero() {
+			requests[name] = request.String()
+		}
+	}
+	return map[string]any{"limits": limits, "requests": requests}
+}
+
 // Definition says how an operator runs one version of a component, and what it can do with it.
 type Definition struct {
 	Name, ServiceVersion string
@@ -103,7 +124,9 @@ type Definition struct {
 	ComponentVersion string
 	// ProbePeriod is how often the role is probed: zero if it never is.
 	ProbePeriod time.Duration
-	Switchover  bool
+	// Delay is how much longer than usual a primary may take to stop or be replaced, by the cluster's own settings.
+	Delay      time.Duration
+	Switchover bool
 	// TLS is nil if the definition cannot use TLS.
 	TLS *TLSFiles
 	// Chart and AddonVersion are the name and version of the chart that it came in, if it says.

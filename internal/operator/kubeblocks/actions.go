@@ -14,6 +14,7 @@ import (
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 const (
@@ -65,7 +66,7 @@ func (w *Watch) component(ctx context.Context) func(*unstructured.Unstructured, 
 	definitions := map[string]definitionObject{}
 	return func(item *unstructured.Unstructured, gone bool) {
 		state := objectState(item)
-		if c, err := decode[componentObject](item); err == nil {
+		if c, err := watch.Decode[componentObject](item); err == nil {
 			w.asked.learn(c)
 			// Before 1.0, jobs did this work, and left other marks.
 			if name := c.Spec.Definition; name != "" && !w.cluster.Line.legacy() && !gone {
@@ -76,7 +77,7 @@ func (w *Watch) component(ctx context.Context) func(*unstructured.Unstructured, 
 				state.Pending = definitions[name].pending(c)
 			}
 		}
-		w.recordObject(state, gone)
+		w.RecordObject(state, gone)
 	}
 }
 
@@ -91,7 +92,7 @@ func (c Cluster) readDefinition(ctx context.Context, name string) map[string]def
 	}
 	definitions := map[string]definitionObject{}
 	for _, item := range found.Items {
-		if d, err := decode[definitionObject](&item); err == nil {
+		if d, err := watch.Decode[definitionObject](&item); err == nil {
 			definitions[item.GetName()] = d
 		}
 	}
@@ -106,7 +107,7 @@ func (w *Watch) actionFailures(ctx context.Context, since time.Time) []history.L
 		text, _ := w.cluster.Client.Logs(ctx, kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: agentContainer}, false)
 		results := failedResults(text, since)
 		for _, action := range slices.Sorted(maps.Keys(results)) {
-			line := ending(w.secrets.Redact(results[action] + actionOutput(ctx, pod, action, w.cluster.Client.Exec)))
+			line := watch.Ending(w.Redact(results[action] + actionOutput(ctx, pod, action, w.cluster.Client.Exec)))
 			failures = append(failures, history.Log{Pod: pod.Name, Container: agentContainer, Action: action, Line: line})
 		}
 	}
@@ -122,10 +123,10 @@ func actionOutput(ctx context.Context, pod Pod, action string, exec execFunc) st
 	defer cancel()
 	file := strings.Replace(actionLogs, "*", strings.ToLower(capital.ReplaceAllString(action, "-$0")), 1)
 	logs, _ := fileSearch{pod: pod, patterns: []string{file}}.in(ctx, agentContainer, exec)
-	if len(logs) == 0 || strings.TrimSpace(logs[0].text) == "" {
+	if len(logs) == 0 || strings.TrimSpace(logs[0].Text) == "" {
 		return ""
 	}
-	lines := strings.Split(strings.TrimSpace(logs[0].text), "\n")
+	lines := strings.Split(strings.TrimSpace(logs[0].Text), "\n")
 	return "; " + file + " ends: " + strings.Join(lines[max(0, len(lines)-outputLines):], " / ")
 }
 

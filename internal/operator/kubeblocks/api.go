@@ -17,6 +17,7 @@ import (
 
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 // The operator's usual Helm release.
@@ -30,7 +31,6 @@ const (
 	componentLabel = "apps.kubeblocks.io/component-name"
 	shardingLabel  = "apps.kubeblocks.io/sharding-name"
 	roleLabel      = "kubeblocks.io/role"
-	jobLabel       = "job-name"
 	operatorLabels = "app.kubernetes.io/name=kubeblocks,app.kubernetes.io/component=apps"
 )
 
@@ -105,15 +105,6 @@ func OperatorValues(registry string) []string {
 	return append(values, "image.registry="+registry, "dataProtection.image.registry="+registry, "addonChartsImage.registry="+registry)
 }
 
-// decode fills one of our small types from an object of the API.
-func decode[T any](object *unstructured.Unstructured) (T, error) {
-	var value T
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &value); err != nil {
-		return value, fmt.Errorf("read %s %s: %w", object.GetKind(), object.GetName(), err)
-	}
-	return value, nil
-}
-
 func list[T any](ctx context.Context, client *kube.Client, resource schema.GroupVersionResource, namespace string) ([]T, error) {
 	objects, err := client.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -121,7 +112,7 @@ func list[T any](ctx context.Context, client *kube.Client, resource schema.Group
 	}
 	values := make([]T, len(objects.Items))
 	for i := range objects.Items {
-		if values[i], err = decode[T](&objects.Items[i]); err != nil {
+		if values[i], err = watch.Decode[T](&objects.Items[i]); err != nil {
 			return nil, err
 		}
 	}

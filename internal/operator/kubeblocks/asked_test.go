@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/shakedown/shakedown/internal/operator/watch"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -11,7 +12,7 @@ import (
 // askedFor returns what is known of a Component that wants 1Gi of memory, and 1Gi of the class fast.
 func askedFor(t *testing.T, more string) *asked {
 	t.Helper()
-	c, err := decode[componentObject](parse(t, `
+	c, err := watch.Decode[componentObject](parse(t, `
 kind: Component
 metadata: {name: db1-kv}
 spec:

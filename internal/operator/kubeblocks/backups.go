@@ -90,7 +90,7 @@ func (c Cluster) FindBackupWay(ctx context.Context, component, method string) (o
 
 // Restoring returns the stages of a cluster's restore, and whether the operator has more to start or wait for.
 func (c Cluster) Restoring(ctx context.Context) (stages []operator.RestoreStage, pending bool, err error) {
-	cluster, err := c.get(ctx)
+	cluster, err := c.scope().Get(ctx)
 	if err != nil {
 		return nil, true, ignoreAbsence(err)
 	}

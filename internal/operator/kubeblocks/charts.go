@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 // progressLimit bounds the wait for the next of a chart's definitions.
@@ -64,7 +65,7 @@ func checkAvailable(ctx context.Context, client *kube.Client, object *unstructur
 		return err
 	}
 	// Every kind of definition has the same status.
-	definition, err := decode[definitionObject](live)
+	definition, err := watch.Decode[definitionObject](live)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 // object and array are the shapes of JSON, as the dynamic client wants them.
@@ -31,18 +32,25 @@ type Cluster struct {
 	Namespace, Name string
 }
 
-func (c Cluster) api(kind schema.GroupVersionResource) dynamic.ResourceInterface {
-	return c.Client.Dynamic.Resource(c.Line.of(kind)).Namespace(c.Namespace)
+func (c Cluster) scope() watch.Scope {
+	scope := watch.Scope{Client: c.Client, Namespace: c.Namespace, Name: c.Name, Kind: c.Line.of(clusters), Label: instanceLabel}
+	for _, kind := range ownedKinds() {
+		scope.Owned = append(scope.Owned, c.Line.of(kind))
+	}
+	return scope
 }
 
-// create is strict, because the API server would otherwise drop a field of another API line in silence.
+func (c Cluster) api(kind schema.GroupVersionResource) dynamic.ResourceInterface {
+	return c.scope().API(c.Line.of(kind))
+}
+
 func (c Cluster) create(ctx context.Context, kind schema.GroupVersionResource, manifest object) (*unstructured.Unstructured, error) {
-	return c.api(kind).Create(ctx, &unstructured.Unstructured{Object: manifest}, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	return c.scope().Create(ctx, c.Line.of(kind), manifest)
 }
 
 // Delete asks for the Cluster's deletion, and does not wait for it.
 func (c Cluster) Delete(ctx context.Context) error {
-	return ignoreAbsence(c.api(clusters).Delete(ctx, c.Name, metav1.DeleteOptions{}))
+	return c.scope().Remove(ctx, c.Line.of(clusters), c.Name)
 }
 
 // Discard asks for the deletion of the Cluster and its backups, whatever its policy was.
@@ -55,31 +63,13 @@ func (c Cluster) Discard(ctx context.Context) error {
 	// A job removes a backup, and none can start in a namespace that is being deleted.
 	kept, err := c.owned(ctx, backups)
 	for _, backup := range kept {
-		err = cmp.Or(err, ignoreAbsence(c.api(backups).Delete(ctx, backup.GetName(), metav1.DeleteOptions{})))
+		err = cmp.Or(err, c.scope().Remove(ctx, c.Line.of(backups), backup.GetName()))
 	}
 	return err
 }
-
-func ignoreAbsence(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}
-
-func (c Cluster) get(ctx context.Context) (*unstructured.Unstructured, error) {
-	return c.api(clusters).Get(ctx, c.Name, metav1.GetOptions{})
-}
-
-// selector leaves out the pods of jobs, such as a backup's, which carry the cluster's labels too.
-func (c Cluster) selector() string { return instanceLabel + "=" + c.Name + ",!" + jobLabel }
 
 func (c Cluster) owned(ctx context.Context, kind schema.GroupVersionResource) ([]unstructured.Unstructured, error) {
-	found, err := c.api(kind).List(ctx, metav1.ListOptions{LabelSelector: c.selector()})
-	if err != nil {
-		return nil, fmt.Errorf("list %s: %w", kind.Resource, err)
-	}
-	return found.Items, nil
+	return c.scope().List(ctx, c.Line.of(kind))
 }
 
 // ownedKinds lists what a termination policy decides about. Service accounts and roles are not
@@ -91,41 +81,18 @@ func ownedKinds() []schema.GroupVersionResource {
 	}
 }
 
-// Objects returns the Cluster, if it exists, and all that belongs to it.
-func (c Cluster) Objects(ctx context.Context) ([]unstructured.Unstructured, error) {
-	var all []unstructured.Unstructured
-	if cluster, err := c.get(ctx); err == nil {
-		all = append(all, *cluster)
-	} else if !apierrors.IsNotFound(err) {
-		return nil, err
-	}
-	for _, kind := range ownedKinds() {
-		owned, err := c.owned(ctx, kind)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, owned...)
-	}
-	return all, nil
-}
-
 // Inventory implements operator.Cluster.
 func (c Cluster) Inventory(ctx context.Context) ([]operator.Object, error) {
-	all, err := c.Objects(ctx)
+	all, err := c.scope().Objects(ctx)
 	retained := c.Retained(all)
 	var inventory []operator.Object
 	for _, item := range all {
 		inventory = append(inventory, operator.Object{
-			Ref: Ref(item), Finalizers: item.GetFinalizers(), Deleting: item.GetDeletionTimestamp() != nil,
-			Doomed: Doomed(item, all), Retained: slices.Contains(retained, Ref(item)),
+			Ref: watch.Ref(item), Finalizers: item.GetFinalizers(), Deleting: item.GetDeletionTimestamp() != nil,
+			Doomed: Doomed(item, all), Retained: slices.Contains(retained, watch.Ref(item)),
 		})
 	}
 	return inventory, err
-}
-
-// Ref names an object as a history does.
-func Ref(item unstructured.Unstructured) history.Ref {
-	return history.Ref{Kind: item.GetKind(), Name: item.GetName()}
 }
 
 // Doomed reports whether one of a cluster's objects is on its way out: it is being deleted, or
@@ -136,13 +103,7 @@ func Doomed(item unstructured.Unstructured, all []unstructured.Unstructured) boo
 	unlisted := slices.ContainsFunc(owners, func(r metav1.OwnerReference) bool {
 		return r.Kind != history.KindCluster && r.Kind != history.KindComponent && !isWorkload(r.Kind)
 	})
-	return item.GetDeletionTimestamp() != nil || len(owners) > 0 && !unlisted && !ownedAmong(item, all)
-}
-
-func ownedAmong(item unstructured.Unstructured, all []unstructured.Unstructured) bool {
-	return slices.ContainsFunc(all, func(owner unstructured.Unstructured) bool {
-		return slices.ContainsFunc(item.GetOwnerReferences(), func(r metav1.OwnerReference) bool { return r.UID == owner.GetUID() })
-	})
+	return item.GetDeletionTimestamp() != nil || len(owners) > 0 && !unlisted && !watch.OwnedAmong(item, all)
 }
 
 // Retained picks, from a cluster's objects, the claims that its spec asks to keep when it is deleted.
@@ -155,7 +116,7 @@ func (c Cluster) Retained(all []unstructured.Unstructured) []history.Ref {
 		case item.GetKind() == history.KindCluster:
 			parts = c.parts(&item)
 		case item.GetKind() == operator.KindClaim && part != nil && child(part, retentionField)[operator.WhenDeleted] == operator.Retain:
-			claims = append(claims, Ref(item))
+			claims = append(claims, watch.Ref(item))
 		}
 	}
 	return claims

@@ -30,7 +30,7 @@ func (r *manifestReader) readLegacy() {
 				r.Components[i].ServiceVersion = found[1]
 			}
 		}
-		r.notef("the manifest's clusterVersionRef %s is read as the service version %s", reference, found[1])
+		r.Notef("the manifest's clusterVersionRef %s is read as the service version %s", reference, found[1])
 	}
 	if r.Definition != "" {
 		r.chooseLegacyTopology()
@@ -71,7 +71,7 @@ func (r *manifestReader) chooseLegacyTopology() {
 	}
 	if topology != r.Topology {
 		r.Topology = topology
-		r.notef("the manifest runs with the topology %s", topology)
+		r.Notef("the manifest runs with the topology %s", topology)
 	}
 }
 

@@ -13,13 +13,14 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 // This file implements operator.Custom.
 
 // Declared implements operator.Custom.
 func (w *Watch) Declared(ctx context.Context) (operator.Declaration, error) {
-	cluster, err := w.cluster.get(ctx)
+	cluster, err := w.Get(ctx)
 	if err != nil {
 		return operator.Declaration{}, err
 	}
@@ -34,7 +35,7 @@ func (c Cluster) declaration(cluster *unstructured.Unstructured) (operator.Decla
 		shards[sharding["name"]], _ = sharding["shards"].(int64)
 	}
 	for name, body := range c.parts(cluster) {
-		part, err := decode[askedComponent](&unstructured.Unstructured{Object: body})
+		part, err := watch.Decode[askedComponent](&unstructured.Unstructured{Object: body})
 		if err != nil {
 			return d, err
 		}
@@ -79,30 +80,4 @@ func (w *Watch) Foresee(request operator.Request, before operator.Declaration) (
 		after.Components[plain.ComponentName] = c
 	}
 	return after, spec.Type == horizontal
-}
-
-// Objects implements operator.Custom.
-func (w *Watch) Objects(ctx context.Context) ([]unstructured.Unstructured, error) {
-	return w.cluster.Objects(ctx)
-}
-
-// Logs implements operator.Custom. A container's log starts with that of its dead predecessor.
-func (w *Watch) Logs(ctx context.Context) map[string]map[string]string {
-	byPod := map[string]map[string]string{}
-	for _, log := range w.logs(ctx) {
-		if byPod[log.pod] == nil {
-			byPod[log.pod] = map[string]string{}
-		}
-		byPod[log.pod][log.container] = log.text + byPod[log.pod][log.container]
-	}
-	return byPod
-}
-
-// OperatorLog implements operator.Custom.
-func (w *Watch) OperatorLog(ctx context.Context, own operator.PodWatch) string {
-	var text strings.Builder
-	for _, log := range w.operatorLogs(ctx, own) {
-		text.WriteString(log.text + "\n")
-	}
-	return text.String()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 func TestChoose(t *testing.T) {
@@ -40,7 +41,7 @@ func TestChoose(t *testing.T) {
 }
 
 func TestOffersFollowTheComponentVersionAndTheProbe(t *testing.T) {
-	versions, err := decode[versionObject](parse(t, `
+	versions, err := watch.Decode[versionObject](parse(t, `
 kind: ComponentVersion
 metadata: {name: db}
 spec:
@@ -58,7 +59,7 @@ spec:
 			Name: "own", ServiceVersion: "1.0.0", ProbePeriod: 2 * time.Second,
 		},
 	} {
-		definition, err := decode[definitionObject](parse(t, "kind: ComponentDefinition\n"+text))
+		definition, err := watch.Decode[definitionObject](parse(t, "kind: ComponentDefinition\n"+text))
 		if got := definition.offers([]versionObject{versions}); err != nil || len(got) != 1 || !cmp.Equal(got[0], want, cmpopts.EquateEmpty(), cmp.AllowUnexported(want)) {
 			t.Errorf("got %v, %v; want %v", got, err, want)
 		}

@@ -19,20 +19,23 @@ const retentionField = "persistentVolumeClaimRetentionPolicy"
 
 // SetPolicy changes the termination policy, and returns the Cluster's new generation.
 func (c Cluster) SetPolicy(ctx context.Context, policy string) (int64, error) {
-	return c.patch(ctx, operator.Patch{Body: fmt.Appendf(nil, `{"spec": {"terminationPolicy": %q}}`, policy)})
+	return c.scope().Patch(ctx, operator.Patch{Body: fmt.Appendf(nil, `{"spec": {"terminationPolicy": %q}}`, policy)})
 }
 
-// patch returns the Cluster's new generation. It is strict, so that a misspelt field is not dropped in silence.
-func (c Cluster) patch(ctx context.Context, op operator.Patch) (int64, error) {
-	kind := types.MergePatchType
-	if op.JSONPatch {
-		kind = types.JSONPatchType
-	}
-	changed, err := c.api(clusters).Patch(ctx, c.Name, kind, op.Body, metav1.PatchOptions{FieldValidation: metav1.FieldValidationStrict})
+// nudge makes two changes that cancel out, which leaves a generation for the operator to take up.
+func (c Cluster) nudge(ctx context.Context) (int64, error) {
+	cluster, err := c.scope().Get(ctx)
 	if err != nil {
 		return 0, err
 	}
-	return changed.GetGeneration(), nil
+	policy, other := textOf(child(cluster.Object, "spec"), "terminationPolicy"), operator.WipeOut
+	if policy == other {
+		other = operator.Delete
+	}
+	if _, err := c.SetPolicy(ctx, other); err != nil {
+		return 0, err
+	}
+	return c.SetPolicy(ctx, policy)
 }
 
 // Confirm implements operator.Policies.
@@ -53,7 +56,7 @@ func (c Cluster) Confirm(ctx context.Context, op operator.Operation) error {
 }
 
 func (c Cluster) confirmPolicy(ctx context.Context, want string) error {
-	cluster, err := c.get(ctx)
+	cluster, err := c.scope().Get(ctx)
 	var owned []unstructured.Unstructured
 	if err == nil && !c.Line.legacy() {
 		owned, err = c.owned(ctx, components)
@@ -84,7 +87,7 @@ func (c Cluster) parts(cluster *unstructured.Unstructured) map[string]object {
 // edit changes the named part or, with no name, every part. It returns the Cluster's new generation.
 func (c Cluster) edit(ctx context.Context, name string, change func(object)) (generation int64, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		cluster, err := c.get(ctx)
+		cluster, err := c.scope().Get(ctx)
 		if err != nil {
 			return err
 		}
@@ -116,7 +119,7 @@ func (c Cluster) LimitUpdate(ctx context.Context, name string, limits Limits, po
 		return 0, c.Line.lacks("limit on the pods of a rolling update")
 	}
 	return c.edit(ctx, name, func(part object) {
-		part["resources"] = resources(limits)
+		part["resources"] = limits.Resources()
 		if part["instanceUpdateStrategy"] = (object{"type": "RollingUpdate"}); pods > 0 {
 			child(part, "instanceUpdateStrategy")["rollingUpdate"] = object{"replicas": int64(pods)}
 		}

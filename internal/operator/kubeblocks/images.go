@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shakedown/shakedown/internal/operator/watch"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -48,7 +49,7 @@ func BackupImages(objects []*unstructured.Unstructured) ([]string, error) {
 		if object.GetKind() != "ActionSet" {
 			continue
 		}
-		actions, err := decode[actionSetObject](object)
+		actions, err := watch.Decode[actionSetObject](object)
 		if err != nil {
 			return nil, err
 		}

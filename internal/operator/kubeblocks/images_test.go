@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 const chartWithImages = `
@@ -43,8 +44,8 @@ func TestImagesAreThoseThatPodsWouldRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	definition, _ := decode[definitionObject](objects[0])
-	version, _ := decode[versionObject](objects[1])
+	definition, _ := watch.Decode[definitionObject](objects[0])
+	version, _ := watch.Decode[versionObject](objects[1])
 	backups, _ := BackupImages(objects)
 	for want, got := range map[string][]string{
 		"db:2 init:1 join:2":             definition.offers([]versionObject{version})[0].Images,

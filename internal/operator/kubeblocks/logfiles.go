@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 	"github.com/shakedown/shakedown/internal/panics"
 )
 
@@ -69,7 +71,7 @@ func (c Cluster) logPatterns(ctx context.Context) (map[string][]string, error) {
 
 // logFiles fetches the files that the pods' definitions name as logs, and the actions' logs.
 // unread has a line for each place where it could not look.
-func (c Cluster) logFiles(ctx context.Context, pods []Pod, exec execFunc) (logs []containerLog, unread error) {
+func (c Cluster) logFiles(ctx context.Context, pods []Pod, exec execFunc) (logs []watch.Log, unread error) {
 	if len(pods) == 0 {
 		return nil, nil
 	}
@@ -89,7 +91,7 @@ func (c Cluster) logFiles(ctx context.Context, pods []Pod, exec execFunc) (logs 
 			searches = append(searches, fileSearch{pod, containers, own})
 		}
 	}
-	found, failed := make([][]containerLog, len(searches)), make([]error, len(searches))
+	found, failed := make([][]watch.Log, len(searches)), make([]error, len(searches))
 	var group errgroup.Group
 	group.SetLimit(filesAtOnce)
 	for i, search := range searches {
@@ -110,7 +112,7 @@ type fileSearch struct {
 	containers, patterns []string
 }
 
-func (s fileSearch) run(ctx context.Context, exec execFunc) (logs []containerLog, unread error) {
+func (s fileSearch) run(ctx context.Context, exec execFunc) (logs []watch.Log, unread error) {
 	for _, container := range s.containers {
 		logs, err := s.in(ctx, container, exec)
 		if err != nil {
@@ -122,7 +124,7 @@ func (s fileSearch) run(ctx context.Context, exec execFunc) (logs []containerLog
 	return nil, unread
 }
 
-func (s fileSearch) in(ctx context.Context, container string, exec execFunc) ([]containerLog, error) {
+func (s fileSearch) in(ctx context.Context, container string, exec execFunc) ([]watch.Log, error) {
 	if !slices.ContainsFunc(kube.Statuses(s.pod.Pod), func(c corev1.ContainerStatus) bool { return c.Name == container && c.State.Running != nil }) {
 		return nil, errors.New("it is not running")
 	}
@@ -130,14 +132,24 @@ func (s fileSearch) in(ctx context.Context, container string, exec execFunc) ([]
 	mark := rand.Text()
 	command := []string{"sh", "-c", tailScript, "sh", mark, strconv.Itoa(filesPerPattern), strconv.Itoa(fileBytes + 1)}
 	output, err := exec(ctx, kube.Container{Namespace: s.pod.Namespace, Pod: s.pod.Name, Name: container}, append(command, s.patterns...)...)
-	var logs []containerLog
+	var logs []watch.Log
 	for parts := strings.Split(output, mark)[1:]; len(parts) > 1; parts = parts[2:] {
 		name, text := unportable.ReplaceAllString(strings.TrimSuffix(strings.TrimPrefix(parts[0], "/"), ".log"), "_"), parts[1]
 		if len(text) > fileBytes {
 			// The cut may have gone through a secret, whose rest would not be recognised.
 			_, text, _ = strings.Cut(text, "\n")
 		}
-		logs = append(logs, containerLog{s.pod.Name, container, name[max(0, len(name)-longestFileName):], text})
+		logs = append(logs, watch.Log{Pod: s.pod.Name, Container: container, Fate: name[max(0, len(name)-longestFileName):], Text: text})
 	}
 	return logs, err
+}
+
+// saveLogFiles only notes what it cannot fetch: pods are often dead when a step has failed.
+func (w *Watch) saveLogFiles(ctx context.Context, dir string, exec execFunc) error {
+	files, unread := w.cluster.logFiles(ctx, w.Pods(), exec)
+	err := w.SaveLogs(dir, files)
+	if unread != nil {
+		err = errors.Join(err, w.Save(dir, filepath.Join("logs", "unread.txt"), unread.Error()+"\n"))
+	}
+	return err
 }

@@ -12,73 +12,42 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/operator/clusterfile"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 	"github.com/shakedown/shakedown/internal/yamlfile"
 	"github.com/shakedown/shakedown/scenario"
 )
 
-// companionKinds are what a Cluster may refer to in its own namespace.
-var companionKinds = []string{"Secret", "ConfigMap", "ServiceAccount", "ServiceDescriptor"}
-
 // manifestReader builds the manifest of one file.
 type manifestReader struct {
-	*scenario.Manifest
-	// at is the index of the Cluster among the documents.
-	at int
-	// owned are the companions that a controller made. They are applied only if the Cluster refers to them.
-	owned []*unstructured.Unstructured
+	*clusterfile.File
 	// generated are the Secrets that the file lacked.
 	generated []*unstructured.Unstructured
 }
 
-func (r *manifestReader) refuse(path, format string, args ...any) error {
-	return yamlfile.RefuseField(r.at, path, format, args...)
-}
-
-func (r *manifestReader) notef(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, note) {
-		r.Notes = append(r.Notes, note)
-	}
-}
-
 const restoreAnnotation = "kubeblocks.io/restore-from-backup"
+
+var fileFormat = clusterfile.Format{
+	Versions: []schema.GroupVersion{appsV1, appsV1alpha1}, Manager: "kubeblocks", Companions: []string{"ServiceDescriptor"},
+	OwnKeys: []string{
+		"clusterdefinition.kubeblocks.io/", "clusterversion.kubeblocks.io/",
+		"kubeblocks.io/ops-request", "kubeblocks.io/crd-api-version", "kubeblocks.io/reconcile", "kubeblocks.io/snapshot-for-start",
+	},
+}
 
 // NewManifest takes the one Cluster among the documents of a file.
 func NewManifest(documents []*unstructured.Unstructured) (*scenario.Manifest, error) {
-	r := &manifestReader{Manifest: &scenario.Manifest{}}
-	var names []string
-	for i, item := range documents {
-		made := len(item.GetOwnerReferences()) > 0 || item.GetLabels()["app.kubernetes.io/managed-by"] == "kubeblocks"
-		companion := slices.Contains(companionKinds, item.GetKind())
-		switch kind, version := item.GetKind(), item.GetAPIVersion(); {
-		case kind == "Cluster" && (version == appsV1.String() || version == appsV1alpha1.String()):
-			if item.GetAnnotations()[restoreAnnotation] != "" {
-				r.notef("the manifest's annotation %s is dropped, so the cluster starts empty", restoreAnnotation)
-			}
-			r.Cluster, r.at, names = tidy(item), i, append(names, item.GetName())
-		case made && companion:
-			r.owned = append(r.owned, tidy(item))
-		case made:
-			// The operator makes it anew.
-		case companion && len(validation.IsDNS1123Subdomain(item.GetName())) > 0:
-			return nil, yamlfile.RefuseField(i, "metadata.name", "of a %s must be a name of small letters, digits, dots and dashes", kind)
-		case companion && kind != "ServiceDescriptor" && version != "v1":
-			return nil, yamlfile.RefuseField(i, "apiVersion", "of a %s must be v1", kind)
-		case companion:
-			r.Companions = append(r.Companions, tidy(item))
-		case yamlfile.IndexFold(companionKinds, kind) >= 0:
-			return nil, yamlfile.RefuseField(i, "kind", "must be written %s", companionKinds[yamlfile.IndexFold(companionKinds, kind)])
-		default:
-			r.notef("the manifest's %s %s is not applied", cmp.Or(kind, "document with no kind"), item.GetName())
-		}
+	file, err := fileFormat.Read(documents)
+	if err != nil {
+		return nil, err
 	}
-	switch {
-	case len(names) == 0:
-		return nil, noCluster(documents)
-	case len(names) > 1:
-		return nil, fmt.Errorf("it holds %d Clusters (%s); keep one", len(names), strings.Join(names, ", "))
+	r := &manifestReader{File: file}
+	if r.Drop("metadata", "annotations", restoreAnnotation) {
+		r.Notef("the manifest's annotation %s is dropped, so the cluster starts empty", restoreAnnotation)
 	}
 	if err := r.readCluster(); err != nil {
 		return nil, err
@@ -90,62 +59,6 @@ func NewManifest(documents []*unstructured.Unstructured) (*scenario.Manifest, er
 		r.readLegacy()
 	}
 	return r.Manifest, nil
-}
-
-// noCluster points at the document that was meant to be the Cluster, if there is one.
-func noCluster(documents []*unstructured.Unstructured) error {
-	none := "it holds no document of kind Cluster in the group " + appsV1.Group
-	for i, item := range documents {
-		switch kind := item.GetKind(); {
-		case kind == "Cluster":
-			return yamlfile.RefuseField(i, "apiVersion", "must be %s or %s; as it is, %s", appsV1, appsV1alpha1, none)
-		case strings.EqualFold(kind, "Cluster") || item.GroupVersionKind().Group == appsV1.Group:
-			return yamlfile.RefuseField(i, "kind", "must be Cluster; as it is, %s", none)
-		}
-	}
-	return errors.New(none)
-}
-
-// tidy keeps what a person would have written.
-func tidy(item *unstructured.Unstructured) *unstructured.Unstructured {
-	fields, _ := prune(item.Object).(object)
-	given := child(fields, "metadata")
-	metadata := object{"name": given["name"], "namespace": given["namespace"]}
-	for _, field := range []string{"labels", "annotations"} {
-		texts := child(given, field)
-		maps.DeleteFunc(texts, func(key string, _ any) bool {
-			return slices.ContainsFunc(serverKeys, func(s string) bool { return strings.Contains(key, s) })
-		})
-		metadata[field] = texts
-	}
-	fields["metadata"] = prune(metadata)
-	delete(fields, "status")
-	return &unstructured.Unstructured{Object: fields}
-}
-
-// serverKeys are parts of the labels and annotations that tools and the operator set.
-var serverKeys = []string{
-	"kubectl.kubernetes.io/", "helm.sh/", "app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "clusterdefinition.kubeblocks.io/", "clusterversion.kubeblocks.io/",
-	"kubeblocks.io/ops-request", "kubeblocks.io/crd-api-version", "kubeblocks.io/reconcile", restoreAnnotation, "kubeblocks.io/snapshot-for-start",
-}
-
-// prune drops each field that has no value. An empty object stays, since "emptyDir: {}" means
-// something, unless it is the status that tools add to a claim template.
-func prune(value any) any {
-	switch value := value.(type) {
-	case object:
-		for key, item := range value {
-			if fields, ok := item.(object); item == nil || ok && len(fields) == 0 && key == "status" {
-				delete(value, key)
-			}
-			prune(item)
-		}
-	case array:
-		for _, item := range value {
-			prune(item)
-		}
-	}
-	return value
 }
 
 // askedComponent has the fields that we read from a Cluster's component, or a sharding's template, in any line.
@@ -174,7 +87,7 @@ type askedSharding struct {
 }
 
 func (r *manifestReader) readCluster() error {
-	asked, err := decode[struct {
+	asked, err := watch.Decode[struct {
 		Spec struct {
 			ClusterDef           string           `json:"clusterDef"`
 			ClusterDefinitionRef string           `json:"clusterDefinitionRef"`
@@ -205,7 +118,7 @@ func (r *manifestReader) readCluster() error {
 		}
 	}
 	if len(r.Components) == 0 {
-		return r.refuse("spec", "lists no componentSpecs and no shardings")
+		return r.Refuse("spec", "lists no componentSpecs and no shardings")
 	}
 	return nil
 }
@@ -215,17 +128,17 @@ func (r *manifestReader) add(asked askedComponent, shards int, path, bodyPath st
 	c := asked.component(shards)
 	switch {
 	case c.Name == "":
-		return r.refuse(path, "has no name")
+		return r.Refuse(path, "has no name")
 	case len(validation.IsDNS1123Label(c.Name)) > 0:
-		return r.refuse(path+".name", "must be a name of small letters, digits and dashes, not %.60q", c.Name)
+		return r.Refuse(path+".name", "must be a name of small letters, digits and dashes, not %.60q", c.Name)
 	case slices.ContainsFunc(r.Components, func(other scenario.Component) bool { return other.Name == c.Name }):
-		return r.refuse(path+".name", "is taken: two components are named %s", c.Name)
+		return r.Refuse(path+".name", "is taken: two components are named %s", c.Name)
 	case c.Definition == "" && r.Definition == "":
-		return r.refuse(bodyPath, "has no componentDef, and the Cluster no clusterDef")
+		return r.Refuse(bodyPath, "has no componentDef, and the Cluster no clusterDef")
 	}
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory} {
 		if request, limit := asked.Resources.Requests[name], asked.Resources.Limits[name]; !limit.IsZero() && request.Cmp(limit) > 0 {
-			return r.refuse(bodyPath+".resources.requests."+string(name), "is %s, which is above its limit of %s", &request, &limit)
+			return r.Refuse(bodyPath+".resources.requests."+string(name), "is %s, which is above its limit of %s", &request, &limit)
 		}
 	}
 	r.Components = append(r.Components, c)

@@ -22,11 +22,13 @@ func (c Cluster) Apply(ctx context.Context, op operator.Operation) (acted histor
 	}
 	switch op := op.(type) {
 	case operator.Patch:
-		acted.Generation, err = c.patch(ctx, op)
+		acted.Generation, err = c.scope().Patch(ctx, op)
 	case operator.Cancel:
 		_, err = c.api(opsRequests).Patch(ctx, op.Request, types.MergePatchType, []byte(`{"spec": {"cancel": true}}`), metav1.PatchOptions{})
 	case operator.SetPolicy:
 		acted.Generation, err = c.SetPolicy(ctx, op.Policy)
+	case operator.Nudge:
+		acted.Generation, err = c.nudge(ctx)
 	case operator.SetRetention:
 		err = c.SetRetention(ctx, op.When, op.Policy)
 	case operator.PartialResize:

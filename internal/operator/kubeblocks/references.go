@@ -62,8 +62,8 @@ func (r *manifestReader) namespace() string {
 // since all companions are created beside the Cluster.
 func (r *manifestReader) find(kind, name string, reference object) *unstructured.Unstructured {
 	named := func(item *unstructured.Unstructured) bool { return item.GetKind() == kind && item.GetName() == name }
-	if i := slices.IndexFunc(r.owned, named); i >= 0 && !slices.ContainsFunc(r.Companions, named) {
-		r.Companions = append(r.Companions, r.owned[i])
+	if i := slices.IndexFunc(r.Owned, named); i >= 0 && !slices.ContainsFunc(r.Companions, named) {
+		r.Companions = append(r.Companions, r.Owned[i])
 	}
 	i := slices.IndexFunc(r.Companions, named)
 	if i < 0 {
@@ -84,15 +84,15 @@ func (r *manifestReader) supplyPassword(account object, path, field string) erro
 	name, key := textOf(reference, "name"), cmp.Or(textOf(reference, "password"), "password")
 	secret := r.find("Secret", name, reference)
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return r.refuse(path+".secretRef.name", "must be the name of a Secret: small letters, digits, dots and dashes")
+		return r.Refuse(path+".secretRef.name", "must be the name of a Secret: small letters, digits, dots and dashes")
 	}
 	if len(validation.IsConfigMapKey(key)) > 0 {
-		return r.refuse(path+".secretRef.password", "must be the name of a key in the Secret, not the password")
+		return r.Refuse(path+".secretRef.password", "must be the name of a key in the Secret, not the password")
 	}
 	if secret == nil {
 		secret = &unstructured.Unstructured{Object: object{"apiVersion": "v1", "kind": "Secret", "metadata": object{"name": name}}}
 		r.Companions, r.generated = append(r.Companions, secret), append(r.generated, secret)
-		r.notef("the manifest lacks the Secret %s, so it is generated with a random password", name)
+		r.Notef("the manifest lacks the Secret %s, so it is generated with a random password", name)
 	}
 	if slices.Contains(r.generated, secret) {
 		child(secret.Object, "stringData")[key] = rand.Text()
@@ -107,7 +107,7 @@ func (r *manifestReader) require(kind, name string, reference object, path strin
 	case name == "" || reference["optional"] == true:
 		return nil
 	case item == nil:
-		return r.refuse(path, `names the %s %.100q, which the file lacks; add it after a line "---"`, kind, name)
+		return r.Refuse(path, `names the %s %.100q, which the file lacks; add it after a line "---"`, kind, name)
 	}
 	for _, listed := range entries(reference, "items") {
 		keys = append(keys, textOf(listed, "key"))
@@ -119,7 +119,7 @@ func (r *manifestReader) require(kind, name string, reference object, path strin
 		}
 		// The key is not quoted, because people write the password itself into secretRef.password.
 		if !slices.ContainsFunc([]string{"data", "stringData", "binaryData"}, holds) {
-			return r.refuse(path, "needs a key that the %s %s does not have; give that %s in the file, with every key that is used", kind, name, kind)
+			return r.Refuse(path, "needs a key that the %s %s does not have; give that %s in the file, with every key that is used", kind, name, kind)
 		}
 	}
 	return nil
@@ -149,7 +149,7 @@ func (r *manifestReader) checkReference(fields object, path, field string) error
 		account := textOf(fields, "serviceAccountName")
 		if account != "" && account != "default" && r.find("ServiceAccount", account, nil) == nil {
 			delete(fields, "serviceAccountName")
-			r.notef("the manifest lacks the ServiceAccount %s, so the operator makes its own", account)
+			r.Notef("the manifest lacks the ServiceAccount %s, so the operator makes its own", account)
 		}
 	}
 	return nil
@@ -163,7 +163,7 @@ func (r *manifestReader) checkServiceReference(fields object, path string) error
 	}
 	selector, _ := fields["clusterServiceSelector"].(object)
 	if other := cmp.Or(textOf(selector, "cluster"), textOf(fields, "cluster")); other != "" {
-		return r.refuse(path, "needs the Cluster %.100q, which a run's new namespace does not have; run it in another namespace, and name that here", other)
+		return r.Refuse(path, "needs the Cluster %.100q, which a run's new namespace does not have; run it in another namespace, and name that here", other)
 	}
 	return r.require("ServiceDescriptor", descriptor, fields, path+".serviceDescriptor")
 }

@@ -70,7 +70,7 @@ func (l Line) request(op operator.Operation) (kind string, fields object, err er
 	case operator.Reshard:
 		return horizontal, scaling(op.Component, "shards", int64(op.Shards)), l.lackedIn08("scaling of shards")
 	case operator.Resize:
-		entry := resources(op.Limits)
+		entry := op.Limits.Resources()
 		entry["componentName"] = op.Component
 		return "VerticalScaling", object{"verticalScaling": array{entry}}, nil
 	case operator.Expand:

@@ -81,7 +81,7 @@ func (r *resolver) chooseDefinition(ctx context.Context, c Component, enginePatt
 		// A proxy has versions of its own, and a manifest may be older than the addon.
 		chosen, err = r.choose(candidates, pattern, "")
 		if err == nil && ofManifest != "" {
-			r.notef("%s runs version %s, since %s is not to be had", c.Name, chosen.ServiceVersion, ofManifest)
+			r.Notef("%s runs version %s, since %s is not to be had", c.Name, chosen.ServiceVersion, ofManifest)
 		}
 	}
 	switch {
@@ -94,7 +94,7 @@ func (r *resolver) chooseDefinition(ctx context.Context, c Component, enginePatt
 		chosen = versions[max(0, len(versions)-2)]
 	}
 	if warning := r.Mismatch(chosen); warning != "" {
-		r.notef("%s", warning)
+		r.Notef("%s", warning)
 	}
 	return chosen, nil
 }
@@ -112,7 +112,7 @@ func (r *resolver) candidates(ctx context.Context, c Component, enginePattern st
 	case enginePattern == "" || len(Matching(allowed, Pattern(asked))) > 0:
 		return allowed, Pattern(asked), nil
 	default:
-		r.notef("%s uses another definition than %s, which is not installed", c.Name, asked)
+		r.Notef("%s uses another definition than %s, which is not installed", c.Name, asked)
 	}
 	return allowed, own, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 const settled = `
@@ -41,10 +42,8 @@ data: {token: b2xk}
 `
 
 // snapshotOf takes the settled cluster, with each old text replaced by the new one after it.
-func snapshotOf(t *testing.T, edits ...string) Snapshot {
-	known := &secrets{}
-	known.learn(&corev1.Secret{Data: map[string][]byte{"password": []byte(password)}})
-	return Snapshot{objects: objectsOf(t, strings.NewReplacer(edits...).Replace(settled)), redact: known.Redact}
+func snapshotOf(t *testing.T, edits ...string) watch.Snapshot {
+	return newSnapshot(objectsOf(t, strings.NewReplacer(edits...).Replace(settled)), strings.NewReplacer(password, "REDACTED").Replace, Line10)
 }
 
 func objectsOf(t *testing.T, text string) []unstructured.Unstructured {
@@ -79,14 +78,6 @@ func TestChangesHoldNeitherNoiseNorSecrets(t *testing.T) {
 	}
 }
 
-func TestLongValuesAreCutToWhereTheyDiffer(t *testing.T) {
-	padding := strings.Repeat("é", 1000)
-	before, after := excerpts(padding+"old"+padding, padding+"new"+padding)
-	if !strings.Contains(before, "old") || !strings.Contains(after, "new") || len(after) > 2*longestValue {
-		t.Errorf("got %q and %q", before, after)
-	}
-}
-
 func TestRestless(t *testing.T) {
 	for edit, want := range map[[2]string]string{
 		{`"20"`, `"21"`}:   "",
@@ -111,9 +102,7 @@ func TestUnmanaged(t *testing.T) {
 		{Line10, "generation: 2", "generation: 3", "the operator has not reconciled InstanceSet db1-kv"},
 		{Line10, "Running", "Updating", "the operator has not reconciled Component db1-kv"},
 	} {
-		snapshot := snapshotOf(t, c.old, c.new)
-		snapshot.line = c.line
-		if got := snapshot.Unmanaged(); got != c.want {
+		if got := unmanaged(snapshotOf(t, c.old, c.new).Objects, c.line); got != c.want {
 			t.Errorf("%s with %q: got %q, want %q", c.line, c.new, got, c.want)
 		}
 	}

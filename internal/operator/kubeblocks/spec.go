@@ -11,27 +11,6 @@ import (
 	"github.com/shakedown/shakedown/internal/operator"
 )
 
-// resources requests little CPU unless it is told to, so that several clusters fit on a laptop.
-func resources(l Limits) object {
-	limits, requests := object{}, object{}
-	if !l.CPU.IsZero() {
-		request := resource.MustParse("50m")
-		if l.CPU.Cmp(request) < 0 {
-			request = l.CPU
-		}
-		limits["cpu"], requests["cpu"] = l.CPU.String(), request.String()
-	}
-	if !l.Memory.IsZero() {
-		limits["memory"], requests["memory"] = l.Memory.String(), l.Memory.String()
-	}
-	for name, request := range map[string]resource.Quantity{"cpu": l.CPURequest, "memory": l.MemoryRequest} {
-		if !request.IsZero() {
-			requests[name] = request.String()
-		}
-	}
-	return object{"limits": limits, "requests": requests}
-}
-
 // Create submits the Cluster.
 func (c Cluster) Create(ctx context.Context, spec Spec) error {
 	_, err := c.create(ctx, clusters, c.manifest(spec))
@@ -109,7 +88,7 @@ func fill(c Component, line Line, body object, asked Component) {
 		body["componentDef"], body["serviceVersion"] = c.Definition.Name, c.Definition.ServiceVersion
 	}
 	if !c.Limits.Equal(asked.Limits) {
-		body["resources"] = resources(c.Limits)
+		body["resources"] = c.Limits.Resources()
 	}
 	if c.TLS && !asked.TLS {
 		body["tls"], body["issuer"] = true, object{"name": "KubeBlocks"}

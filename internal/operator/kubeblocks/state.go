@@ -16,6 +16,7 @@ import (
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/operator/watch"
 )
 
 func newPod(pod *corev1.Pod) Pod {
@@ -28,31 +29,6 @@ func newPod(pod *corev1.Pod) Pod {
 		// Before 1.0 the labels have no version.
 		Definition: labels["app.kubernetes.io/component"], ServiceVersion: labels[versionLabel],
 	}
-}
-
-func podState(pod Pod) history.Pod {
-	state := history.Pod{
-		Name: pod.Name, UID: string(pod.UID), Part: pod.Part, Group: pod.Group, Node: pod.Spec.NodeName, IP: pod.Status.PodIP,
-		Phase: string(pod.Status.Phase), Ready: kube.Ready(pod.Pod), Label: pod.Role,
-		Why: kube.Holdup(pod.Pod), Deleting: pod.DeletionTimestamp != nil,
-	}
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-		state.Grace = time.Duration(*grace) * time.Second
-	}
-	for i, status := range kube.Statuses(pod.Pod) {
-		container := history.Container{
-			Name: status.Name, Init: i < len(pod.Status.InitContainerStatuses),
-			Running: status.State.Running != nil, Restarts: int(status.RestartCount),
-		}
-		if waiting := status.State.Waiting; waiting != nil {
-			container.Waiting = strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
-		}
-		if exit := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); exit != nil {
-			container.Exit = &history.Exit{Code: int(exit.ExitCode), Reason: strings.TrimSuffix(exit.Reason+": "+exit.Message, ": ")}
-		}
-		state.Containers = append(state.Containers, container)
-	}
-	return state
 }
 
 type componentStatus struct {
@@ -79,7 +55,6 @@ type status struct {
 	Replicas           int                        `json:"replicas"`
 	ReadyReplicas      int                        `json:"readyReplicas"`
 	UpdatedReplicas    int                        `json:"updatedReplicas"`
-	Capacity           map[string]string          `json:"capacity"`
 }
 
 // passwordHash matches the bcrypt hashes that the accounts' condition has in its message.
@@ -88,11 +63,8 @@ var passwordHash = regexp.MustCompile(`\$2[a-z]?\$\d+\$[./A-Za-z0-9]+`)
 func isWorkload(kind string) bool { return kind == "InstanceSet" || kind == "ReplicatedStateMachine" }
 
 func objectState(item *unstructured.Unstructured) history.Object {
-	state := history.Object{
-		Ref: Ref(*item), Generation: item.GetGeneration(),
-		Deleting: item.GetDeletionTimestamp() != nil, Finalizers: item.GetFinalizers(),
-	}
-	decoded, err := decode[struct {
+	state := watch.ObjectState(item)
+	decoded, err := watch.Decode[struct {
 		Status status `json:"status"`
 	}](item)
 	if err != nil {
@@ -103,7 +75,7 @@ func objectState(item *unstructured.Unstructured) history.Object {
 	for i, condition := range status.Conditions {
 		status.Conditions[i].Message = passwordHash.ReplaceAllString(condition.Message, "REDACTED")
 	}
-	state.Phase, state.Why = status.Phase, status.troubles()
+	state.Why = status.troubles()
 	switch state.Kind {
 	case history.KindCluster:
 		if !state.Deleting {
@@ -111,21 +83,19 @@ func objectState(item *unstructured.Unstructured) history.Object {
 		}
 		// Before 1.0, a Cluster also has conditions about its latest request, which may fail as it should.
 		if item.GroupVersionKind().Version != Line09.of(clusters).Version {
-			state.Unmet = status.unmet()
+			state.Unmet = watch.Unmet(status.Conditions)
 		}
 	case history.KindRequest:
 		state.Progress = status.Progress
 		state.Succeeded = status.Phase == operator.Succeed
 		state.Failed = slices.Contains([]string{operator.Failed, operator.Cancelled, operator.Aborted}, status.Phase)
 	case history.KindComponent:
-		state.Unmet = status.unmet()
+		state.Unmet = watch.Unmet(status.Conditions)
 		// Before 1.0.2, nothing in the Cluster's status says whether it is about the latest change.
 		state.Behind = !state.Deleting && (status.ObservedGeneration < state.Generation || strings.HasSuffix(status.Phase, "ing") && status.Phase != "Running")
 	case "InstanceSet":
 		state.Behind = !state.Deleting && status.ObservedGeneration < state.Generation
 		state.Progress = fmt.Sprintf("%d pods, %d ready, %d updated", status.Replicas, status.ReadyReplicas, status.UpdatedReplicas)
-	case operator.KindClaim:
-		state.Progress = status.Capacity["storage"]
 	}
 	return state
 }
@@ -153,16 +123,6 @@ func (s status) reached(generation int64) history.State {
 		}
 	}
 	return map[string]history.State{"Running": history.Running, "Stopped": history.Stopped}[s.Phase]
-}
-
-func (s status) unmet() []string {
-	var unmet []string
-	for _, condition := range s.Conditions {
-		if condition.Status == metav1.ConditionFalse {
-			unmet = append(unmet, condition.Type+": "+strings.TrimSpace(condition.Message+" ("+condition.Reason+")"))
-		}
-	}
-	return unmet
 }
 
 func (s status) troubles() []string {

@@ -62,16 +62,16 @@ func settleBudgets(scale float64, step, scenario, derived history.Budgets) histo
 }
 
 func (r *Runner) budgets(own history.Budgets, act Action) history.Budgets {
-	var probe time.Duration
+	var probe, delay time.Duration
 	for _, p := range r.Blueprint {
-		probe = max(probe, p.Spec.Definition.ProbePeriod)
+		probe, delay = max(probe, p.Spec.Definition.ProbePeriod), max(delay, p.Spec.Definition.Delay)
 	}
-	derived := allowStartup(deriveBudgets(r.Topology.Failover, probe, act), r.Topology.Startup, act)
+	derived := allowStartup(deriveBudgets(r.Topology.Failover, probe, act), r.Topology.Startup+delay, act)
 	return settleBudgets(r.BudgetScale, own, r.Scenario.Budgets, derived)
 }
 
-// allowStartup adds the time for which a ready pod may not serve yet. The operator does not wait
-// for that: it reports a step done, or goes on to restart the next pod.
+// allowStartup adds the time for which a ready pod may not serve yet, or a stopping one no longer.
+// The operator does not wait for the first: it reports a step done, or goes on to restart the next pod.
 func allowStartup(budgets history.Budgets, startup time.Duration, act Action) history.Budgets {
 	budgets.Converge += startup
 	budgets.Stall += startup

@@ -20,6 +20,10 @@ func EngineOf(s scenario.Scenario) (engines.Engine, engines.Topology, error) {
 	if s.Manifest == nil {
 		return engines.FindUnder(s.Operator, s.Engine, s.Topology)
 	}
+	if s.Operator != "" && s.Operator != engines.KubeBlocks {
+		// Such an operator runs one engine, and its manifest says which topology it amounts to.
+		return engines.FindUnder(s.Operator, s.Manifest.Definition, s.Manifest.Topology)
+	}
 	engine := Recognize(s.Manifest, s.Engine)
 	return engine, engine.Topologies[0], nil
 }

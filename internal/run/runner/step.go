@@ -44,10 +44,10 @@ func (s Step) Need(m *Model, params scenario.Params) string {
 	return s.Needs(m, params)
 }
 
-// WhyNot applies Unfit.
+// WhyNot applies the topology's Skips, and Unfit.
 func (s Step) WhyNot(topology engines.Topology, params scenario.Params) string {
-	if s.Unfit == nil {
-		return ""
+	if why := topology.Skips[s.Name]; why != "" || s.Unfit == nil {
+		return why
 	}
 	return s.Unfit(topology, params)
 }
@@ -87,6 +87,9 @@ func (a Absent) Unwrap() error { return a.Cause }
 func asSkip(err error) *history.Skip {
 	if skipped, ok := errors.AsType[Skip](err); ok {
 		return new(history.Skip(skipped))
+	}
+	if lack, ok := errors.AsType[operator.Lack](err); ok {
+		return &history.Skip{Reason: string(lack)}
 	}
 	if errors.Is(err, chaos.ErrUnavailable) || errors.Is(err, operator.ErrUnsupported) || errors.Is(err, operator.ErrNoBackups) {
 		return &history.Skip{Reason: err.Error(), Environment: true}

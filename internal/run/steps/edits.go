@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -149,13 +150,25 @@ func patch() runner.Step {
 				}
 				acted.What, acted.Generation = fmt.Sprintf("the patch left the Cluster at generation %d", patched.Generation), patched.Generation
 				after, err := api.Declared(ctx)
-				if err == nil {
-					follow(r, before, after, old)
+				if err != nil {
+					return acted, err
 				}
-				return acted, err
+				follow(r, before, after, old)
+				return acted, awaitTakeUp(ctx, r, acted)
 			}), err
 		},
 	}, "merge", "json")
+}
+
+// awaitTakeUp gives an operator that does not say which change it has seen the time to begin work on one.
+func awaitTakeUp(ctx context.Context, r *runner.Execution, acted history.Acted) error {
+	limit, began := r.Operator.Info().TakeUp, time.Now()
+	if limit == 0 {
+		return nil
+	}
+	r.Record(history.Event{Acted: &acted})
+	_, err := r.Await(ctx, func() bool { return time.Since(began).Seconds() > limit.Seconds()*r.BudgetScale })
+	return err
 }
 
 func apply() runner.Step {

@@ -54,9 +54,10 @@ func switchover() runner.Step {
 			case to.Name == from.Name:
 				return runner.Action{}, skipf("the candidate %s is the primary already", to.Name)
 			}
+			op := operator.Switchover{From: from, To: to.Name}
 			return runner.Action{
-				Allow: history.Allow{Election: true},
-				Act:   applying(r.DB, operator.Switchover{From: from, To: to.Name}),
+				Allow: history.Allow{Pods: operator.Names(r.DB.Leaving(op, pods)), Election: true},
+				Act:   applying(r.DB, op),
 				Prove: func(context.Context) history.Event {
 					switch now := r.Primaries()[from.Group]; now {
 					case to.Name:

@@ -119,7 +119,11 @@ func rebuildInstance() runner.Step {
 					if replaced := proveReplaced(db, []operator.Pod{pod}); !replaced.Proof.Holds {
 						return replaced
 					}
-					found, err := shell(ctx, r, pod, findMarkScript, path)
+					successor := pod
+					if now := db.Watch.InPlaceOf(pod); now != nil {
+						successor.Pod = now
+					}
+					found, err := shell(ctx, r, successor, findMarkScript, path)
 					if found != "" {
 						err = errors.New("it has its old volume")
 					}

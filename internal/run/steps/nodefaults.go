@@ -24,6 +24,8 @@ type nodeFault struct {
 	begin func(chaos.Node, context.Context) (chaos.End, error)
 	// evicts is set if the node's pods are replaced, and reboots if their containers restart.
 	evicts, reboots bool
+	// reachable is set if clients still reach its pods.
+	reachable bool
 }
 
 func nodeFaults() []runner.Step {
@@ -36,6 +38,7 @@ func nodeFaults() []runner.Step {
 	return []runner.Step{
 		node("node-pause", "Node Pause", "Freeze a pod's node", nodeFault{begin: chaos.Node.Pause}),
 		node("node-restart", "Node Restart", "Stop a pod's node outright, and boot it again", nodeFault{begin: chaos.Node.Restart, reboots: true}),
+		node("node-partition", "Node Partition", "Cut a pod's node off, except from its clients", nodeFault{begin: chaos.Node.Isolate, reachable: true}),
 		node("node-drain", "Node Drain", "Drain a pod's node", nodeFault{begin: chaos.Node.Drain, evicts: true}),
 	}
 }
@@ -61,17 +64,16 @@ func (f nodeFault) plan(r *runner.Execution, params scenario.Params) (runner.Act
 		operators = slices.DeleteFunc(r.OperatorPods.Pods(), elsewhere)
 	}
 	strikesOperator := r.OperatorPods == nil || len(operators) > 0
-	if strikesOperator && len(outlook.Deposed) > 0 && r.Topology.Service.Name != "" {
-		// Only the operator can lead the Service to a successor.
-		outlook.Downtime = true
+	if strikesOperator {
+		outlook = withoutOperator(r, outlook)
 	}
 	var control string
 	act := holding(r, held{
-		what: "strike node " + strings.Join(nodes, ", ") + ", which runs " + strings.Join(operator.Names(struck), ", "), outlook: outlook,
+		what: "strike node " + strings.Join(nodes, ", ") + ", which runs " + strings.Join(operator.Names(struck), ", "), outlook: outlook, reachable: f.reachable,
 		begin: func(ctx context.Context, _ time.Duration) ([]chaos.End, error) {
 			ends := make([]chaos.End, len(nodes))
 			err := each(nodes, func(i int, name string) (err error) {
-				ends[i], err = f.begin(chaos.Node{Runtime: r.KindRuntime, Name: name, Control: control}, ctx)
+				ends[i], err = f.begin(chaos.Node{Runtime: r.KindRuntime, Name: name, Control: control, Client: r.ObserverPod.Status.PodIP}, ctx)
 				return err
 			})
 			return slices.DeleteFunc(ends, func(end chaos.End) bool { return end == nil }), err

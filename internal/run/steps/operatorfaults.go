@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/shakedown/shakedown/chaos"
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/kube"
 	"github.com/shakedown/shakedown/internal/operator"
@@ -47,8 +48,8 @@ func operatorKill() runner.Step {
 					if err != nil {
 						return history.Acted{}, err
 					}
-					generation, err := nudge(ctx, db)
-					return history.Acted{What: "delete the operator's pods", Generation: generation}, err
+					nudged, err := db.Apply(ctx, operator.Nudge{})
+					return history.Acted{What: "delete the operator's pods", Generation: nudged.Generation}, err
 				},
 				Prove: func(context.Context) history.Event {
 					now := r.OperatorPods.Pods()
@@ -75,8 +76,7 @@ func operatorDown() runner.Step {
 			if err != nil {
 				return runner.Action{}, err
 			}
-			death, outlook := strike(r, chaos.DeletePod{}, pods[:1]), outlookOf(r, pods[:1], everything)
-			// Only the operator can lead the Service to a successor.
+			death, outlook := strike(r, chaos.DeletePod{}, pods[:1]), withoutOperator(r, outlookOf(r, pods[:1], everything))
 			outlook.Downtime = outlook.Downtime || r.Topology.Service.Name != ""
 			act := holding(r, held{
 				what: "keep the operator down, and delete pod " + pods[0].Name, outlook: outlook,
@@ -109,12 +109,12 @@ func operatorReplaced(r *runner.Execution, old []operator.Pod) bool {
 	return operatorReady(r) && !slices.ContainsFunc(old, func(pod operator.Pod) bool { return podNamed(now, pod.Name) != nil })
 }
 
-// nudge makes two changes that cancel out, which leaves a generation for an operator to take up.
-func nudge(ctx context.Context, d *runner.Database) (generation int64, err error) {
-	other := map[string]string{operator.Delete: operator.WipeOut, operator.WipeOut: operator.Delete}[d.Policy]
-	acted, err := d.Apply(ctx, operator.SetPolicy{Policy: other})
-	if err == nil {
-		acted, err = d.Apply(ctx, operator.SetPolicy{Policy: d.Policy})
+// withoutOperator returns what is left of a promise while the operator is away.
+func withoutOperator(r *runner.Execution, outlook engines.Outlook) engines.Outlook {
+	// Only the operator can lead the Service to a successor.
+	outlook.Downtime = outlook.Downtime || len(outlook.Deposed) > 0 && r.Topology.Service.Name != ""
+	if r.Topology.Survival.Arbiter == engines.TheOperator {
+		outlook.Deposed = nil
 	}
-	return acted.Generation, err
+	return outlook
 }

@@ -2,9 +2,12 @@ package steps
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/operator"
+	"github.com/shakedown/shakedown/internal/run/observer"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/scenario"
 )
@@ -69,11 +72,43 @@ func restart() runner.Step {
 				}
 			}
 			old := db.Pods(parts...)
-			return runner.Action{
+			act := runner.Action{
 				Allow: allowDisturbing(db.Part(p.Component), old...), Patience: r.StoragePatience(),
 				Act:   applying(db, operator.Restart{Components: parts}),
 				Prove: func(context.Context) history.Event { return proveReplaced(db, old) },
-			}, nil
+			}
+			if r.Topology.Started != "" {
+				act.Ready, act.Prove = restartedInPlace(r, old)
+			}
+			return act, nil
 		},
 	}
+}
+
+// restartedInPlace proves a restart in which the primary may keep its pod, by the server's own start time.
+func restartedInPlace(r *runner.Execution, old []operator.Pod) (before func(context.Context) error, prove func(context.Context) history.Event) {
+	var started observer.Answer
+	var primary string
+	before = func(ctx context.Context) error {
+		pods, err := groupOf(r, scenario.Params{})
+		if err != nil {
+			return err
+		}
+		primary = pods[0].Name
+		if started, err = r.Observer.Query(ctx, r.Topology.Started); started.Problem != "" {
+			err = runner.Absent{Cause: errors.New("the primary does not say when it started: " + started.Problem)}
+		}
+		return err
+	}
+	return before, Throttle(func(ctx context.Context) history.Event {
+		others := slices.DeleteFunc(slices.Clone(old), func(pod operator.Pod) bool { return pod.Name == primary })
+		if all := proveReplaced(r.DB, old); all.Proof.Holds || !proveReplaced(r.DB, others).Proof.Holds || r.Primaries()[old[0].Group] != primary {
+			return all
+		}
+		now, err := r.Observer.Query(ctx, r.Topology.Started)
+		if err != nil || now.Problem != "" || now.Value == started.Value {
+			return proved(false, "the server in pod %s has not started again since %s", primary, started.Value)
+		}
+		return proved(true, "%d pods have new UIDs, and the server in pod %s started again at %s", len(others), primary, now.Value)
+	})
 }

@@ -36,7 +36,7 @@ func upgradeAddon() runner.Step {
 	}
 }
 
-// planUpgrade allows no pod to go. It does allow an election, since the operator runs the
+// planUpgrade allows no pod to go, unless the operator says that they do. It allows an election, since KubeBlocks runs the
 // switchover action before it changes a pod, even in place.
 func planUpgrade(r *runner.Execution, stage runner.Stage) (runner.Action, error) {
 	if r.Upgrades == nil {
@@ -51,8 +51,12 @@ func planUpgrade(r *runner.Execution, stage runner.Stage) (runner.Action, error)
 		return runner.Action{}, err
 	}
 	db, aftermath := r.DB, &aftermath{Execution: r, snapshots: snapshots}
+	allow := history.Allow{Operator: true, Election: true}
+	if r.Operator.Info().UpgradeRestarts {
+		allow = runner.Union(allow, allowDisturbing(db.Part(""), db.Pods()...))
+	}
 	return runner.Action{
-		Allow: history.Allow{Operator: true, Election: true}, Prove: Throttle(aftermath.prove),
+		Allow: allow, Prove: Throttle(aftermath.prove),
 		Ready: func(ctx context.Context) (err error) {
 			if aftermath.before, err = snapshots.Snapshot(ctx); err != nil {
 				return err
@@ -78,7 +82,8 @@ func planUpgrade(r *runner.Execution, stage runner.Stage) (runner.Action, error)
 					return acted, err
 				}
 			}
-			aftermath.generation, err = nudge(ctx, db)
+			acted, err = db.Apply(ctx, operator.Nudge{})
+			aftermath.generation = acted.Generation
 			return history.Acted{What: "have the cluster reconciled", Generation: aftermath.generation}, err
 		},
 	}, nil

@@ -1,4 +1,4 @@
-package kubeblocks
+package watch
 
 import (
 	"slices"
@@ -8,12 +8,13 @@ import (
 func TestLogEntriesAreCutDownToWhatTheySay(t *testing.T) {
 	const text = "2026-01-01T00:00:00.000Z\tINFO\tjoin failed: {\"a\":\"b\"}\nError: peer exists\n: action failed\t{\"name\": \"db1\"}\n" +
 		"2026-01-01T00:00:01.000Z\tERROR\tReconciler error\t{\"name\": \"db1\", \"error\": \"conflict\"}\nmain.run\n\tmain.go:1\n" +
-		`{"level":"fatal","msg":"cannot start","error":"no space","stacktrace":"long"}` + "\n"
+		`{"level":"fatal","msg":"cannot start","error":"no space","stacktrace":"long"}` + "\n" +
+		`{"level":"info","msg":"record","record":{"error_severity":"FATAL","message":"recovery aborted","detail":"too low"}}` + "\n"
 	var got []string
 	for _, entry := range logEntries(text) {
 		got = append(got, gist(entry))
 	}
-	want := []string{`join failed: {"a":"b"} Error: peer exists : action failed`, "Reconciler error: conflict", "cannot start: no space"}
+	want := []string{`join failed: {"a":"b"} Error: peer exists : action failed`, "Reconciler error: conflict", "cannot start: no space", "FATAL: recovery aborted: too low"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

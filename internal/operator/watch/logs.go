@@ -1,4 +1,4 @@
-package kubeblocks
+package watch
 
 import (
 	"cmp"
@@ -27,16 +27,17 @@ const (
 
 var (
 	errorLine = regexp.MustCompile(`(?i)error|fatal|panic|fail|\berr\b`)
+	instant   = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+][\d:]+)`)
 	timestamp = regexp.MustCompile(`^\d{4}-\S+\t`)
 )
 
-// containerLog is the end of one incarnation's log, or of a file that it wrote.
-type containerLog struct {
-	pod, container string
-	// fate is "" for the present incarnation, "previous", or "deleted-" and the start of its pod's UID.
+// Log is the end of one incarnation's log, or of a file that it wrote.
+type Log struct {
+	Pod, Container string
+	// Fate is "" for the present incarnation, "previous", or "deleted-" and the start of its pod's UID.
 	// For a file in the container, it is made from the file's path.
-	fate string
-	text string
+	Fate string
+	Text string
 }
 
 // lastWords keeps the logs of pods that are being deleted, which go when the pods do.
@@ -47,7 +48,7 @@ type lastWords struct {
 
 type deletedPod struct {
 	uid  string
-	logs []containerLog
+	logs []Log
 }
 
 func (l *lastWords) follow(ctx context.Context, client *kube.Client, pod *corev1.Pod) {
@@ -64,7 +65,7 @@ func (l *lastWords) follow(ctx context.Context, client *kube.Client, pod *corev1
 			keep := func(text string) {
 				l.mu.Lock()
 				defer l.mu.Unlock()
-				deleted.logs = append(deleted.logs, containerLog{pod.Name, container.Name, "deleted-" + uid[:min(8, len(uid))], text})
+				deleted.logs = append(deleted.logs, Log{pod.Name, container.Name, "deleted-" + uid[:min(8, len(uid))], text})
 			}
 			defer panics.Catch(func(cause error) { keep(cause.Error()) })
 			if text, _ := client.FollowLogs(ctx, kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: container.Name}); text != "" {
@@ -74,10 +75,10 @@ func (l *lastWords) follow(ctx context.Context, client *kube.Client, pod *corev1
 	}
 }
 
-func (l *lastWords) all() []containerLog {
+func (l *lastWords) all() []Log {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var logs []containerLog
+	var logs []Log
 	for _, pod := range l.pods {
 		logs = append(logs, pod.logs...)
 	}
@@ -85,11 +86,11 @@ func (l *lastWords) all() []containerLog {
 }
 
 // withJobs returns the cluster's pods, and those of the namespace's jobs, such as a backup's.
-func (w *Watch) withJobs(ctx context.Context) []Pod {
+func (w *Watch) withJobs(ctx context.Context) []operator.Pod {
 	pods := w.Pods()
-	if jobs, err := w.cluster.Client.CoreV1().Pods(w.cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: jobLabel}); err == nil {
+	if jobs, err := w.Client.CoreV1().Pods(w.Namespace).List(ctx, metav1.ListOptions{LabelSelector: jobLabel}); err == nil {
 		for _, pod := range jobs.Items {
-			pods = append(pods, Pod{Pod: &pod})
+			pods = append(pods, operator.Pod{Pod: &pod})
 		}
 	}
 	return pods
@@ -97,8 +98,8 @@ func (w *Watch) withJobs(ctx context.Context) []Pod {
 
 // logs fetches what the pods' containers have printed, and their dead predecessors.
 // A container that has not started has no log, and is passed over.
-func (w *Watch) logs(ctx context.Context) []containerLog {
-	var logs []containerLog
+func (w *Watch) logs(ctx context.Context) []Log {
+	var logs []Log
 	for _, pod := range w.withJobs(ctx) {
 		for _, status := range kube.Statuses(pod.Pod) {
 			fates := []string{""}
@@ -107,8 +108,8 @@ func (w *Watch) logs(ctx context.Context) []containerLog {
 			}
 			for _, fate := range fates {
 				of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: status.Name}
-				if text, err := w.cluster.Client.Logs(ctx, of, fate != ""); err == nil && text != "" {
-					logs = append(logs, containerLog{pod.Name, status.Name, fate, text})
+				if text, err := w.Client.Logs(ctx, of, fate != ""); err == nil && text != "" {
+					logs = append(logs, Log{pod.Name, status.Name, fate, text})
 				}
 			}
 		}
@@ -117,18 +118,18 @@ func (w *Watch) logs(ctx context.Context) []containerLog {
 }
 
 // operatorLogs returns the lines of the operator's log that are about this cluster.
-func (w *Watch) operatorLogs(ctx context.Context, own operator.PodWatch) []containerLog {
+func (w *Watch) operatorLogs(ctx context.Context, own operator.PodWatch) []Log {
 	if own == nil {
 		return nil
 	}
-	var logs []containerLog
+	var logs []Log
 	for _, pod := range own.Pods() {
 		of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: pod.Spec.Containers[0].Name}
-		text, _ := w.cluster.Client.Logs(ctx, of, false)
+		text, _ := w.Client.Logs(ctx, of, false)
 		ours := slices.DeleteFunc(logEntries(text), func(entry string) bool {
-			return !strings.Contains(entry, w.cluster.Namespace) || !strings.Contains(entry, w.cluster.Name)
+			return !strings.Contains(entry, w.Namespace) || !strings.Contains(entry, w.Name)
 		})
-		logs = append(logs, containerLog{pod.Name, of.Name, "", strings.Join(ours, "\n")})
+		logs = append(logs, Log{pod.Name, of.Name, "", strings.Join(ours, "\n")})
 	}
 	return logs
 }
@@ -150,21 +151,21 @@ func logEntries(text string) []string {
 	return all
 }
 
-// Clues returns the log lines most likely to say why the cluster does not settle: the actions
-// that have failed since a time, the last words of each container that has died since then, the
+// Clues returns the log lines most likely to say why the cluster does not settle: the last words of
+// each container that has died since a time, the
 // latest error of each that runs and is not ready, and the operator's latest error about the
 // cluster. own, the operator's pods, may be nil.
 func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Time) []history.Log {
-	clues := w.actionFailures(ctx, since)
+	var clues []history.Log
 	quote := func(pod, container, line string) {
-		clues = append(clues, history.Log{Pod: pod, Container: container, Line: ending(gist(w.secrets.Redact(line)))})
+		clues = append(clues, history.Log{Pod: pod, Container: container, Line: Ending(gist(w.secrets.Redact(line)))})
 	}
 	for _, pod := range w.withJobs(ctx) {
 		for _, status := range kube.Statuses(pod.Pod) {
 			death := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 			of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: status.Name}
 			if status.State.Running != nil && !status.Ready {
-				text, _ := w.cluster.Client.Logs(ctx, of, false)
+				text, _ := w.Client.Logs(ctx, of, false)
 				if line := lastError(text); line != "" {
 					quote(pod.Name, status.Name, line)
 					continue
@@ -173,20 +174,24 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 			if death == nil || death.FinishedAt.Time.Before(since.Truncate(time.Second)) || death.ExitCode == 0 && status.RestartCount == 0 {
 				continue
 			}
-			if text, err := w.cluster.Client.Logs(ctx, of, status.State.Terminated == nil); err == nil && strings.TrimSpace(text) != "" {
+			if text, err := w.Client.Logs(ctx, of, status.State.Terminated == nil); err == nil && strings.TrimSpace(text) != "" {
 				text = strings.TrimSpace(text)
-				quote(pod.Name, status.Name, text[strings.LastIndex(text, "\n")+1:])
+				last := text[strings.LastIndex(text, "\n")+1:]
+				if json.Valid([]byte(last)) {
+					// A manager that wraps the server goes on logging after that has died.
+					last = cmp.Or(lastError(text), last)
+				}
+				quote(pod.Name, status.Name, last)
 			}
 		}
 	}
 	for _, log := range w.operatorLogs(ctx, own) {
-		for _, line := range slices.Backward(strings.Split(log.text, "\n")) {
-			stamp, _, _ := strings.Cut(line, "\t")
-			if at, err := time.Parse(time.RFC3339, stamp); err == nil && at.Before(since) {
+		for _, line := range slices.Backward(strings.Split(log.Text, "\n")) {
+			if at, err := time.Parse(time.RFC3339, instant.FindString(line)); err == nil && at.Before(since) {
 				break
 			}
 			if errorLine.MatchString(gist(line)) {
-				quote(log.pod, log.container, line)
+				quote(log.Pod, log.Container, line)
 				break
 			}
 		}
@@ -194,15 +199,15 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 	return clues
 }
 
-// ending shortens a long line to its end, where the cause is.
-func ending(line string) string {
+// Ending shortens a long line to its end, where the cause is.
+func Ending(line string) string {
 	return strings.ToValidUTF8(line[max(0, len(line)-longestQuote):], "")
 }
 
 // lastError returns the last line of a log that looks like an error, or "".
 func lastError(log string) string {
 	for _, line := range slices.Backward(strings.Split(log, "\n")) {
-		if errorLine.MatchString(line) {
+		if errorLine.MatchString(gist(line)) {
 			return line
 		}
 	}
@@ -213,12 +218,43 @@ func lastError(log string) string {
 // one JSON object, or time, level, message and such an object, with tabs between them.
 func gist(line string) string {
 	columns := strings.Split(line, "\t")
-	var fields struct{ Msg, Error string }
+	var fields struct {
+		Msg, Error string
+		// Record is a line of PostgreSQL's own log, which a manager has wrapped.
+		Record struct {
+			Severity        string `json:"error_severity"`
+			Message, Detail string
+		}
+	}
 	if json.Unmarshal([]byte(columns[len(columns)-1]), &fields) != nil {
 		return line
+	}
+	if r := fields.Record; r.Message != "" {
+		return strings.TrimSuffix(r.Severity+": "+r.Message+": "+r.Detail, ": ")
 	}
 	if len(columns) > 1 {
 		fields.Msg = columns[len(columns)-2]
 	}
 	return cmp.Or(strings.Trim(fields.Msg+": "+fields.Error, ": "), line)
+}
+
+// Logs implements operator.Custom. A container's log starts with that of its dead predecessor.
+func (w *Watch) Logs(ctx context.Context) map[string]map[string]string {
+	byPod := map[string]map[string]string{}
+	for _, log := range w.logs(ctx) {
+		if byPod[log.Pod] == nil {
+			byPod[log.Pod] = map[string]string{}
+		}
+		byPod[log.Pod][log.Container] = log.Text + byPod[log.Pod][log.Container]
+	}
+	return byPod
+}
+
+// OperatorLog implements operator.Custom.
+func (w *Watch) OperatorLog(ctx context.Context, own operator.PodWatch) string {
+	var text strings.Builder
+	for _, log := range w.operatorLogs(ctx, own) {
+		text.WriteString(log.Text + "\n")
+	}
+	return text.String()
 }

@@ -1,4 +1,4 @@
-package kubeblocks
+package watch
 
 import (
 	"encoding/base64"
@@ -18,28 +18,14 @@ type secrets struct {
 	data map[string]map[string][]byte
 }
 
-// Account returns the login of a component's or shard's system account, once its Secret exists.
-func (w *Watch) Account(group, account string) (user, password string, ok bool) {
-	data, ok := w.secrets.get(w.cluster.Name + "-" + group + "-account-" + strings.ReplaceAll(account, "_", "-"))
-	if !ok && w.cluster.Line == Line08 {
-		data, ok = w.secrets.get(w.cluster.Name + "-conn-credential")
-	}
-	return string(data["username"]), string(data["password"]), ok
-}
-
-// Certificates returns what the operator issued to a component, in PEM, once its Secret exists.
-func (w *Watch) Certificates(group string, files operator.TLSFiles) (ca, cert, key []byte, ok bool) {
-	data, ok := w.secrets.get(w.cluster.Name + "-" + group + "-tls-certs")
-	return data[files.CA], data[files.Cert], data[files.Key], ok
-}
-
 // Redact implements operator.Evidence.
 func (w *Watch) Redact(text string) string { return w.secrets.Redact(text) }
 
-func (s *secrets) get(name string) (map[string][]byte, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	data, ok := s.data[name]
+// Secret returns the data of one of the namespace's Secrets, once that exists.
+func (w *Watch) Secret(name string) (map[string][]byte, bool) {
+	w.secrets.mu.Lock()
+	defer w.secrets.mu.Unlock()
+	data, ok := w.secrets.data[name]
 	return data, ok
 }
 
