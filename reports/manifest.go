@@ -13,9 +13,12 @@ const manifestName = "run.json"
 // Manifest describes a run and lists its shares. It is written before they start, so that a
 // share that leaves nothing behind is still missed.
 type Manifest struct {
-	Version         int    `json:"version"`
-	Seed            int64  `json:"seed"`
-	Source          string `json:"source"`
+	Version int    `json:"version"`
+	Seed    int64  `json:"seed"`
+	Source  string `json:"source"`
+	// Operator is as --operator names it, and empty in the files of releases that knew only
+	// KubeBlocks. A run with several lists them and their versions, with ", " between.
+	Operator        string `json:"operator,omitempty"`
 	OperatorVersion string `json:"operatorVersion"`
 	// PreviousVersion is the operator's before an upgrade.
 	PreviousVersion string `json:"previousVersion,omitempty"`
@@ -49,7 +52,9 @@ type StandIn struct {
 // Share is one suite or scenario on one engine and topology.
 type Share struct {
 	// Dir holds its history and evidence. It is relative to the run's folder.
-	Dir      string `json:"dir"`
+	Dir string `json:"dir"`
+	// Operator is empty for KubeBlocks.
+	Operator string `json:"operator,omitempty"`
 	Engine   string `json:"engine"`
 	Topology string `json:"topology"`
 	Suite    string `json:"suite"`

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/internal/yamlfile"
 )
@@ -24,6 +25,7 @@ func scenarioFields(s *Scenario, c Catalog, dir string) []yamlfile.Field {
 	return append([]yamlfile.Field{
 		yamlfile.Optional("name", "The scenario's name in reports. The default is the file's name.", yamlfile.Text(&s.Name, maxName)),
 		yamlfile.Optional("description", "What the scenario shows.", yamlfile.Text(&s.Description, maxDescription)),
+		yamlfile.Optional("operator", "The operator under test. The default is kubeblocks.", yamlfile.Choice(&s.Operator, engines.Operators)),
 		engineField(s, c),
 		yamlfile.Optional("topology", "One of the engine's topologies. The default is its first.",
 			yamlfile.Choice(&s.Topology, func() []string { return c.topologies(s.Engine) })),

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/yamlfile"
 )
 
@@ -21,6 +22,7 @@ const maxListed = 50
 type MatrixRow struct {
 	// Line is where the row starts in its file.
 	Line                                         int
+	Operators                                    []string
 	Engines, Topologies, ServiceVersions, Suites []string
 	// Scenarios are files or folders. These paths start from the working directory, and not from
 	// the matrix file as they do in it.
@@ -87,6 +89,7 @@ func matrixFields(row *MatrixRow, c Catalog, suites []string, dir string, hasFil
 		return append(names, Every)
 	}
 	return []yamlfile.Field{
+		yamlfile.Optional("operator", "", oneOrMore(&row.Operators, func(to *string) yamlfile.Value { return yamlfile.Choice(to, engines.Operators) })),
 		yamlfile.Optional(engineKey, "", oneOrMore(&row.Engines, nameOf(yamlfile.Fixed(append(c.engines(), Every)...)))),
 		yamlfile.Optional("topology", "", oneOrMore(&row.Topologies, nameOf(topologies))),
 		yamlfile.Optional("serviceVersion", "", oneOrMore(&row.ServiceVersions, func(to *string) yamlfile.Value { return yamlfile.Formed(to, yamlfile.VersionForm) })),

@@ -11,6 +11,7 @@ import (
 
 func doctorCommand() *cobra.Command {
 	var options stack.Options
+	var operator operatorName
 	var engineNames []string
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -21,12 +22,12 @@ func doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			plan, err := options.Plan(cmd.Context(), stack.Needs{})
+			plan, err := options.Plan(cmd.Context(), stack.Needs{Operators: []string{string(operator)}})
 			if err != nil {
 				return err
 			}
 			var verdict error
-			for _, finding := range plan.Diagnose(cmd.Context(), chosen) {
+			for _, finding := range plan.Diagnose(cmd.Context(), chosen, operator == "") {
 				_, _ = fmt.Fprintf(cmd.OutOrStdout(), "%-8s %s\n", finding.Level, finding.Text)
 				if finding.Level == stack.Missing {
 					verdict = reportcli.Exit{Status: exitBroken}
@@ -35,6 +36,7 @@ func doctorCommand() *cobra.Command {
 			return verdict
 		},
 	}
+	cmd.Flags().Var(&operator, "operator", "the `NAME` of the operator that the cluster must have (default: report on those that it has)")
 	cmd.Flags().StringSliceVar(&engineNames, "engine", nil, "the engines whose addons the cluster must have (default: report on all)")
 	cmd.Flags().StringVar(&options.Source, "source", "", "published or lab (default: as for run)")
 	addressFlags(cmd.Flags(), &options.Existing)

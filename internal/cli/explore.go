@@ -52,7 +52,7 @@ func exploreCommand() *cobra.Command {
 }
 
 // planners checks the input. It returns one job for each planner, which stands for its schedules.
-func (o *exploreOptions) planners() (like []launch.Job, addons []string, err error) {
+func (o *exploreOptions) planners(ctx context.Context) (like []launch.Job, addons []string, err error) {
 	switch {
 	case len(o.engines) == 0 && o.clusterFile == "" && o.engineFile == "":
 		return nil, nil, errors.New("give --engine or --cluster-file, or describe an engine with --engine-file")
@@ -63,7 +63,7 @@ func (o *exploreOptions) planners() (like []launch.Job, addons []string, err err
 	case o.Schedules < 0 || o.Schedules > mostSchedules:
 		return nil, nil, fmt.Errorf("--schedules must be from 1 to %d", mostSchedules)
 	}
-	if like, err = o.selected(o.runFlags); err != nil {
+	if like, err = o.selected(ctx, o.runFlags); err != nil {
 		return nil, nil, err
 	}
 	if addons, err = addonsFor(like); err != nil {
@@ -84,7 +84,7 @@ func (o *exploreOptions) planners() (like []launch.Job, addons []string, err err
 }
 
 func (o *exploreOptions) explore(cmd *cobra.Command) error {
-	like, addons, err := o.planners()
+	like, addons, err := o.planners(cmd.Context())
 	if err != nil {
 		return err
 	}

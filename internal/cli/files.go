@@ -33,9 +33,13 @@ func (s *selection) fileJobs() ([]launch.Job, error) {
 		}
 		before := len(admitted)
 		for _, job := range found {
-			if all = append(all, job); admits(s.engines, job.Scenario.Engine) {
-				admitted = append(admitted, job)
+			if all = append(all, job); !admits(s.engines, job.Scenario.Engine) {
+				continue
 			}
+			if err := bindOperator(&job.Scenario, s.operator); err != nil {
+				return nil, fmt.Errorf("%s: %w", job.Command[1], err)
+			}
+			admitted = append(admitted, job)
 		}
 		if len(admitted) == before {
 			unwanted = fmt.Errorf("%s is for %s, which --engine does not name", path, found[0].Scenario.Engine)
@@ -81,6 +85,9 @@ func makeReady(s *scenario.Scenario) error {
 	if err := restoreSecrets(s); err != nil {
 		return err
 	}
+	if err := bindOperator(s, ""); err != nil {
+		return err
+	}
 	_, topology, err := runner.EngineOf(*s)
 	s.Topology = topology.Name
 	return err
@@ -89,10 +96,10 @@ func makeReady(s *scenario.Scenario) error {
 // tellApart renames the scenarios of different files that reports would show under one name. Each
 // gets the part of its path that differs: a/restart.yaml and b/restart.yaml become a-restart and b-restart.
 func tellApart(jobs []launch.Job) {
-	alike := map[[4]string][]*launch.Job{}
+	alike := map[[5]string][]*launch.Job{}
 	for i, job := range jobs {
 		if s := job.Scenario; job.Suite == scenarioSuite {
-			key := [4]string{s.Engine, s.Topology, s.Name, s.Shape.ServiceVersion}
+			key := [5]string{s.Operator, s.Engine, s.Topology, s.Name, s.Shape.ServiceVersion}
 			alike[key] = append(alike[key], &jobs[i])
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/shakedown/shakedown/internal/env/stack"
-	"github.com/shakedown/shakedown/internal/operator/kubeblocks"
 	"github.com/shakedown/shakedown/internal/run/steps"
 	"github.com/shakedown/shakedown/scenario"
 )
@@ -41,12 +40,12 @@ func rbacManifest(t *testing.T) []byte {
 		return metav1.TypeMeta{APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: kind}
 	}
 	named := metav1.ObjectMeta{Name: name}
-	manifest := []byte("# What \"shakedown run\", \"nightly\", \"doctor\" and \"cleanup\" need on a cluster that has KubeBlocks and its addons.\n" +
+	manifest := []byte("# What \"shakedown run\", \"nightly\", \"doctor\" and \"cleanup\" need on a cluster that has CloudNativePG, or KubeBlocks and its addons.\n" +
 		"# Written by \"make generate\". See docs/nightly.md before you apply it.\n")
 	for _, object := range []any{
 		metav1.PartialObjectMetadata{TypeMeta: core("Namespace"), ObjectMeta: named},
 		corev1.ServiceAccount{TypeMeta: core("ServiceAccount"), ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: name}},
-		rbacv1.ClusterRole{TypeMeta: rbac("ClusterRole"), ObjectMeta: named, Rules: slices.Concat(kubeblocks.Permissions(), stack.SweepPermissions())},
+		rbacv1.ClusterRole{TypeMeta: rbac("ClusterRole"), ObjectMeta: named, Rules: slices.Concat(stack.Permissions(), stack.SweepPermissions())},
 		rbacv1.ClusterRoleBinding{
 			TypeMeta: rbac("ClusterRoleBinding"), ObjectMeta: named,
 			RoleRef:  rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: name},

@@ -23,13 +23,13 @@ var commandGroups = []group{
 }
 
 var runFlagGroups = []group{
-	{"What to run:", "engine topology suite steps scenario matrix cluster-file engine-file rerun-failed share dry-run for length schedules coverage runs"},
+	{"What to run:", "operator engine topology suite steps scenario matrix cluster-file engine-file rerun-failed share dry-run for length schedules coverage runs"},
 	{"The database:", "service-version replicas shards cpu memory storage storage-class min-volume-size tls"},
 	{"The run and its verdict:", "out parallel seed rate budget-scale fail-fast strict known-failures no-known-bugs keep defect"},
 	{"An existing Kubernetes cluster:", "kubeconfig context allow-install allow-upgrade allow-disruption image image-pull-secret"},
 	{"The local Kubernetes cluster:", "source kind-config node-image load-image linux-binary official-timers"},
-	{"The operator and its addons:", "kubeblocks-version previous-version addon-version chart-repository image-registry " +
-		"operator-chart operator-crds snapshot-crds operator-values operator-set addon-chart addon-values addon-set"},
+	{"The operator and its addons:", "operator-version kubeblocks-version previous-version addon-version chart-repository image-registry " +
+		"operator-chart operator-manifest operator-crds snapshot-crds operator-values operator-set addon-chart addon-values addon-set"},
 }
 
 // flagGroups has the commands with many flags. A flag that no group names comes last, under a heading of its own.
@@ -50,6 +50,8 @@ var examples = map[string]string{
 		run --engine etcd
 		# Only two steps, on one topology
 		run --engine redis --topology replication --steps switchover,restart
+		# PostgreSQL under another operator
+		run --operator cloudnative-pg --engine postgresql
 		# Your own scenario, on an existing cluster
 		run --scenario bug.yaml --context staging
 		# The second of four CI jobs

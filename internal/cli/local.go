@@ -6,11 +6,13 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/spf13/cobra"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/env/stack"
 )
 
 func upCommand() *cobra.Command {
 	var options stack.Options
+	var operator operatorName
 	var engineNames []string
 	cmd := &cobra.Command{
 		Use:   "up",
@@ -21,7 +23,13 @@ func upCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			plan, err := options.Plan(cmd.Context(), stack.Needs{Addons: addonsOf(chosen)})
+			needs := stack.Needs{Operators: []string{string(operator)}}
+			if operator == "" || operator == engines.KubeBlocks {
+				needs.Addons = addonsOf(chosen)
+			} else if _, err := under(operator, chosen, engineNames); err != nil && cmd.Flags().Changed("engine") {
+				return err
+			}
+			plan, err := options.Plan(cmd.Context(), needs)
 			if err != nil {
 				return err
 			}
@@ -30,12 +38,13 @@ func upCommand() *cobra.Command {
 			if err != nil {
 				return broken(err)
 			}
-			log.Printf("the cluster is ready, with KubeBlocks %s", opened.Operator.Version)
+			log.Printf("the cluster is ready, with %s", opened.Operators[0])
 			_, _ = fmt.Fprintln(cmd.OutOrStdout(), opened.Client.Address.Kubeconfig)
 			return broken(opened.Close(cmd.Context(), log))
 		},
 	}
 	cmd.Flags().StringSliceVar(&engineNames, "engine", []string{"etcd"}, "the engines whose addons to install now; a run adds its own")
+	operatorFlag(cmd.Flags(), &operator)
 	stackFlags(cmd.Flags(), &options)
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/steps"
@@ -19,6 +20,7 @@ import (
 const mostCombinations = 1000
 
 // matrixJobs returns the jobs of a matrix file in its order, each once. --engine narrows it.
+// So does --operator, which is also the operator of the rows that name none.
 func (s *selection) matrixJobs() ([]launch.Job, error) {
 	switch {
 	case len(s.files)+len(s.suites)+len(s.topologies) > 0 || s.shape.ServiceVersion != "":
@@ -41,12 +43,21 @@ func (s *selection) matrixJobs() ([]launch.Job, error) {
 	var all, jobs []launch.Job
 	seen := map[string]bool{}
 	for _, row := range rows {
-		found, err := s.rowJobs(row)
-		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", s.matrix, row.Line, err)
+		var found []launch.Job
+		for _, operator := range orZero(row.Operators) {
+			if operator != "" && s.operator != "" && operator != string(s.operator) {
+				continue
+			}
+			more, err := s.rowJobs(row, cmp.Or(operatorName(operator), s.operator))
+			if err != nil {
+				return nil, fmt.Errorf("%s:%d: %w", s.matrix, row.Line, err)
+			}
+			found = append(found, more...)
 		}
 		for _, job := range found {
-			content, err := scenario.Marshal(job.Scenario)
+			named := job.Scenario
+			named.Operator = cmp.Or(named.Operator, engines.KubeBlocks)
+			content, err := scenario.Marshal(named)
 			if err != nil {
 				return nil, err
 			}
@@ -59,6 +70,9 @@ func (s *selection) matrixJobs() ([]launch.Job, error) {
 	if err := checkAdmitted(s.engines, all); err != nil {
 		return nil, err
 	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%s has no row for the operator %s", s.matrix, s.operator)
+	}
 	if len(jobs) == 0 {
 		return nil, fmt.Errorf("%s has no row for an engine that --engine names", s.matrix)
 	}
@@ -66,7 +80,7 @@ func (s *selection) matrixJobs() ([]launch.Job, error) {
 }
 
 // rowJobs selects what each combination of a row's choices would as flags.
-func (s *selection) rowJobs(row scenario.MatrixRow) ([]launch.Job, error) {
+func (s *selection) rowJobs(row scenario.MatrixRow, operator operatorName) ([]launch.Job, error) {
 	if len(row.Scenarios) > 0 && (len(s.steps) > 0 || len(row.Topologies) > 0 && len(row.Suites) == 0) {
 		return nil, errors.New("a scenario file names its own topology and steps: leave out topology and --steps")
 	}
@@ -80,7 +94,7 @@ func (s *selection) rowJobs(row scenario.MatrixRow) ([]launch.Job, error) {
 			for _, shape := range shapes {
 				for _, version := range versions {
 					shape.ServiceVersion = cmp.Or(version, shape.ServiceVersion)
-					found, err := s.combinationJobs(row, subject{engines: row.Engines, engineFile: engineFile, clusterFile: clusterFile}, shape)
+					found, err := s.combinationJobs(row, subject{operator: operator, engines: row.Engines, engineFile: engineFile, clusterFile: clusterFile}, shape)
 					if err != nil {
 						return nil, err
 					}

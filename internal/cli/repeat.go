@@ -8,14 +8,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/shakedown/shakedown/internal/operator/kubeblocks"
 	"github.com/shakedown/shakedown/internal/run/launch"
 	"github.com/shakedown/shakedown/internal/safetext"
 	"github.com/shakedown/shakedown/scenario"
 )
 
 // ownFlags choose among shares or differ between runs, so no share's command takes them over.
-var ownFlags = []string{"engine", "topology", "suite", "scenario", "matrix", "share", "seed", "out", "parallel", "dry-run", "rerun-failed"}
+var ownFlags = []string{"operator", "engine", "topology", "suite", "scenario", "matrix", "share", "seed", "out", "parallel", "dry-run", "rerun-failed"}
 
 var shapeFlags = []string{"service-version", "replicas", "shards", "cpu", "memory", "storage", "storage-class"}
 
@@ -31,10 +30,13 @@ func (o *runOptions) prepare(job *launch.Job, flags *pflag.FlagSet) error {
 	if job.FromSaved {
 		job.Command, omitted = []string{"--scenario", scenario.FileName}, heldFlags
 	}
+	if s.Operator != "" {
+		job.Command = append(job.Command, "--operator", s.Operator)
+	}
 	job.Command = slices.Concat([]string{"shakedown", "run"}, job.Command, repeatFlags(flags, o.Seed, omitted...))
 	if s.Manifest != nil && s.Manifest == o.manifest {
 		// The user's file is still needed if it has secrets that cannot be generated.
-		if _, err := s.Manifest.WithoutSecrets().WithSecrets(kubeblocks.NewManifest); err != nil {
+		if _, err := s.Manifest.WithoutSecrets().WithSecrets(readManifest); err != nil {
 			path, err := filepath.Abs(o.clusterFile)
 			if err != nil {
 				return err
@@ -46,7 +48,7 @@ func (o *runOptions) prepare(job *launch.Job, flags *pflag.FlagSet) error {
 }
 
 // repeatFlags returns the flags that repeat any one share of this run, besides its own.
-// Helm values and parts of addresses may be secrets, and are left out.
+// Parts of addresses, and values other than true and false, may be secrets and are left out.
 func repeatFlags(flags *pflag.FlagSet, seed int64, omitted ...string) []string {
 	args := []string{"--seed", strconv.FormatInt(seed, 10)}
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -59,7 +61,7 @@ func repeatFlags(flags *pflag.FlagSet, seed int64, omitted ...string) []string {
 		}
 		for _, value := range values {
 			value = safetext.Redact(value)
-			if key, _, _ := strings.Cut(value, "="); strings.HasSuffix(flag.Name, "-set") {
+			if key, set, _ := strings.Cut(value, "="); strings.HasSuffix(flag.Name, "-set") && set != "true" && set != "false" {
 				value = key + "=REDACTED"
 			}
 			args = append(args, "--"+flag.Name+"="+value)

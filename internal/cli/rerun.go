@@ -32,7 +32,7 @@ var (
 	scenarioSettings = []string{"seed", "rate", "budget-scale", "strict", "fail-fast", "tls", "no-known-bugs"}
 	// stackSettings have to be the same for all scenarios, since those share one Kubernetes cluster.
 	stackSettings = []string{
-		"source", "kubeblocks-version", "addon-version", "previous-version", "official-timers", "kind-config", "defect", "min-volume-size",
+		"source", "operator-version", "kubeblocks-version", "addon-version", "previous-version", "official-timers", "kind-config", "defect", "min-volume-size",
 	}
 	// droppedFlags are about the machine or the cluster of the saved run, or are in its saved scenario.
 	droppedFlags = slices.Concat(personalFlags, ownFlags, heldFlags, []string{"allow-upgrade", "keep", "image", "image-pull-secret", "linux-binary"})
@@ -226,7 +226,7 @@ func (o *runOptions) takeScenarioSettings(flags *pflag.FlagSet, given map[string
 // savedJob reads a scenario from the folder of its run. A cluster file replaces only the
 // manifest of the Cluster that has the same name, or one that an earlier release did not save.
 func (o *runOptions) savedJob(share failedShare) (job launch.Job, err error) {
-	own := subject{engines: []string{share.Engine}, described: o.described}
+	own := subject{operator: operatorName(share.Operator), engines: []string{share.Engine}, described: o.described}
 	if share.flags["cluster-file"] != "" && !share.FromSaved {
 		if own.manifest = o.manifest; o.manifest == nil {
 			return job, errors.New("the folder does not hold its manifest: give that with --cluster-file")
@@ -248,7 +248,10 @@ func (o *runOptions) savedJob(share failedShare) (job launch.Job, err error) {
 		}
 	}
 	job.Scenario.Name = joinName(share.Scenario)
-	return job, makeReady(&job.Scenario)
+	if err := makeReady(&job.Scenario); err != nil {
+		return job, err
+	}
+	return job, bindOperator(&job.Scenario, o.operator)
 }
 
 // rebuild takes from its built-in suite a scenario that was not saved. Earlier releases saved

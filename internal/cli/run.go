@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -85,7 +86,7 @@ func (o *runOptions) flags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.stack.MayUpgrade, "allow-upgrade", false, "allow the operator of an existing cluster to be upgraded")
 	flags.BoolVar(&o.Disrupt, "allow-disruption", false, "allow faults in the nodes and the operator of an existing cluster")
 	flags.StringVar(&o.stack.Image, "image", "", "Shakedown's own `IMAGE`, for a cluster that has to pull it (see push-image)")
-	flags.StringVar(&o.stack.PreviousVersion, "previous-version", "", "start on this KubeBlocks `VERSION`, and upgrade to --kubeblocks-version or --operator-chart")
+	flags.StringVar(&o.stack.PreviousVersion, "previous-version", "", "start on this `VERSION` of the operator, and upgrade to the one that the other flags describe")
 	workloadFlags(flags, &o.stack)
 	stackFlags(flags, &o.stack)
 }
@@ -106,7 +107,7 @@ func (o *runOptions) only(cmd *cobra.Command, omitted ...string) *pflag.FlagSet 
 // plan checks all input, and creates nothing but the run's empty folder. It returns no run and no
 // error if there is nothing more to do: after a dry run, or if no scenario of a saved run failed.
 func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run, error) {
-	all, err := o.prepared(flags)
+	all, err := o.prepared(cmd.Context(), flags)
 	if errors.Is(err, errNothingFailed) {
 		cmd.PrintErrf("No scenario in %s failed, so there is nothing to run again.\n", o.rerun)
 		return nil, nil
@@ -118,7 +119,7 @@ func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run
 		return nil, err
 	}
 	if o.stack.PreviousVersion == "" && slices.ContainsFunc(jobs, func(job launch.Job) bool { return job.Suite == suites.Upgrade }) {
-		return nil, errors.New("suite upgrade needs --previous-version, the KubeBlocks to start from")
+		return nil, errors.New("suite upgrade needs --previous-version, the version of the operator to start from")
 	}
 	o.warn(cmd.ErrOrStderr())
 	run, err := o.newRun(cmd, addons, jobs)
@@ -133,11 +134,11 @@ func (o *runOptions) plan(cmd *cobra.Command, flags *pflag.FlagSet) (*launch.Run
 }
 
 // prepared returns the jobs of all shares, ready to run.
-func (o *runOptions) prepared(flags *pflag.FlagSet) ([]launch.Job, error) {
+func (o *runOptions) prepared(ctx context.Context, flags *pflag.FlagSet) ([]launch.Job, error) {
 	if o.rerun != "" {
 		return o.rerunJobs(flags)
 	}
-	jobs, err := o.selected(flags)
+	jobs, err := o.selected(ctx, flags)
 	for i := 0; i < len(jobs) && err == nil; i++ {
 		err = o.prepare(&jobs[i], flags)
 	}
@@ -159,14 +160,22 @@ func (o *runOptions) addKnownBugs(job *launch.Job) error {
 }
 
 // selected checks the settings, and returns the jobs that the flags select.
-func (o *runOptions) selected(flags *pflag.FlagSet) ([]launch.Job, error) {
+func (o *runOptions) selected(ctx context.Context, flags *pflag.FlagSet) ([]launch.Job, error) {
 	if err := o.settle(flags); err != nil {
 		return nil, err
 	}
 	if o.planted != nil && len(o.files)+len(o.topologies) == 0 && o.matrix == "" && o.engineFile == "" {
 		o.topologies = []string{o.planted.Topology}
 	}
-	return o.jobs()
+	jobs, err := o.jobs()
+	if err != nil {
+		return nil, err
+	}
+	if detected := o.detectOperator(ctx, jobs); detected != "" {
+		o.operator = operatorName(detected)
+		return o.jobs()
+	}
+	return jobs, nil
 }
 
 // settle checks the settings, and fills in the seed and the defect.
@@ -238,7 +247,9 @@ func addonsFor(jobs []launch.Job) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		chosen = append(chosen, engine)
+		if job.Scenario.Operator == "" || job.Scenario.Operator == engines.KubeBlocks {
+			chosen = append(chosen, engine)
+		}
 	}
 	return addonsOf(chosen), nil
 }
@@ -265,6 +276,8 @@ func checkDefect(defect *lab.Defect, jobs []launch.Job) error {
 	}
 	for _, job := range jobs {
 		switch s := job.Scenario; {
+		case s.Operator != "" && s.Operator != engines.KubeBlocks:
+			return fmt.Errorf("defect %s is for KubeBlocks, not %s", defect.Name, s.Operator)
 		case defect.Engine == "":
 		case s.EngineFile != nil && s.EngineFile.Engine.Addon != addon:
 			return fmt.Errorf("defect %s is for the addon %s, not %s", defect.Name, addon, s.EngineFile.Engine.Addon)

@@ -36,9 +36,12 @@ type selection struct {
 	shape                     scenario.Shape
 	// notes name the files in a folder of scenarios that were passed over.
 	notes []string
+	// namesOperator is set if a file names the operator of a job.
+	namesOperator bool
 }
 
 func (s *selection) flags(flags *pflag.FlagSet) {
+	operatorFlag(flags, &s.operator)
 	flags.StringSliceVar(&s.engines, "engine", nil, "the engines to test, or all")
 	flags.StringSliceVar(&s.topologies, "topology", nil, "the topologies, each for the engines that have it, or all (default: each engine's first)")
 	flags.StringSliceVar(&s.suites, "suite", nil, "the suites to run; SUITE/NAME runs one scenario of a suite (default lifecycle)")
@@ -107,6 +110,7 @@ func (s *selection) namedJobs() ([]launch.Job, error) {
 	jobs, err := s.suiteJobs(chosen)
 	for i := range jobs {
 		s.attach(&jobs[i].Scenario)
+		err = cmp.Or(err, bindOperator(&jobs[i].Scenario, s.operator))
 	}
 	return append(jobs, filed...), err
 }
@@ -129,6 +133,9 @@ func (s *selection) complete(jobs []launch.Job) error {
 	var own []scenario.EngineInfo
 	for i := range jobs {
 		one := &jobs[i].Scenario
+		if s.namesOperator = s.namesOperator || one.Operator != ""; one.Operator == engines.KubeBlocks {
+			one.Operator = ""
+		}
 		one.Shape = overlay(s.shape, one.Shape)
 		if err := cmp.Or(runner.CheckShape(*one), steps.Check(*one)); err != nil {
 			return err
@@ -291,6 +298,11 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 		if err != nil {
 			return nil, err
 		}
+		// A suite's file may be for one operator only.
+		operator := cmp.Or(operatorOf(s.manifest), string(s.operator))
+		scenarios = slices.DeleteFunc(scenarios, func(one scenario.Scenario) bool {
+			return one.Operator != "" && one.Operator != cmp.Or(operator, engines.KubeBlocks)
+		})
 		if len(s.steps) > 0 && only == "" && !suite.Fixed {
 			// The given steps run once, on one cluster.
 			scenarios = scenarios[:1]
@@ -299,6 +311,7 @@ func (s *selection) oneSuite(name string, targets []target) ([]launch.Job, error
 			if known = append(known, cmp.Or(one.Name, "no named ones")); only != "" && !strings.EqualFold(only, one.Name) {
 				continue
 			}
+			one.Operator = cmp.Or(one.Operator, operator)
 			if one.Steps, err = s.narrow(suite, one); err != nil {
 				return nil, err
 			}

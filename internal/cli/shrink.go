@@ -37,7 +37,7 @@ It sets the cluster up with the flags of that run. A flag that is given here rep
 
 // selectingFlags say what a run does, which for shrink the saved scenario says.
 var selectingFlags = append([]string{
-	"topology", "suite", "steps", "scenario", "matrix", "known-failures", "share", "out", "fail-fast", "parallel", "keep", "previous-version", "allow-upgrade",
+	"operator", "topology", "suite", "steps", "scenario", "matrix", "known-failures", "share", "out", "fail-fast", "parallel", "keep", "previous-version", "allow-upgrade",
 	"dry-run", "rerun-failed",
 }, shapeFlags...)
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/shakedown/shakedown/dbclient"
 	"github.com/shakedown/shakedown/engines"
-	"github.com/shakedown/shakedown/internal/operator/kubeblocks"
 	"github.com/shakedown/shakedown/internal/run/runner"
 	"github.com/shakedown/shakedown/internal/run/steps"
 	"github.com/shakedown/shakedown/internal/safetext"
@@ -20,6 +19,7 @@ import (
 
 // subject is what the flags say about the database under test.
 type subject struct {
+	operator                operatorName
 	engines                 []string
 	clusterFile, engineFile string
 	// manifest and described are what those two files hold.
@@ -34,7 +34,14 @@ func (s *subject) chosenEngines() (_ []engines.Engine, err error) {
 		return nil, err
 	}
 	if s.manifest == nil {
-		return s.namedEngines()
+		named, err := s.namedEngines()
+		if err != nil || len(s.engines) == 0 {
+			return nil, err
+		}
+		return under(s.operator, named, s.engines)
+	}
+	if held := operatorOf(s.manifest); s.operator != "" && string(s.operator) != held {
+		return nil, fmt.Errorf("%s holds a Cluster of %s, not of %s", s.clusterFile, held, s.operator)
 	}
 	if len(s.engines) > 1 {
 		return nil, errors.New("a cluster file describes one cluster: name at most one engine")
@@ -60,7 +67,7 @@ func (s *subject) readFiles() (err error) {
 		}
 	}
 	if s.clusterFile != "" {
-		s.manifest, err = scenario.LoadManifest(s.clusterFile, kubeblocks.NewManifest)
+		s.manifest, err = scenario.LoadManifest(s.clusterFile, readManifest)
 	}
 	return err
 }
@@ -107,7 +114,7 @@ func (s *subject) attach(one *scenario.Scenario) {
 // catalog reads scenario files. The files that flags name replace those that a scenario holds.
 func (s *subject) catalog() scenario.Catalog {
 	catalog := steps.Catalog()
-	catalog.ReadManifest = kubeblocks.NewManifest
+	catalog.ReadManifest = readManifest
 	catalog.Bind = func(one *scenario.Scenario) (engines.Engine, error) {
 		foreign := s.manifest != nil && one.Manifest == nil
 		if s.attach(one); one.Manifest == nil && one.EngineFile == nil {
@@ -128,6 +135,7 @@ func (s *subject) catalog() scenario.Catalog {
 
 // engineOf returns the engine of a manifest or an engine file, if a run can use it.
 func engineOf(s scenario.Scenario) (engines.Engine, error) {
+	s.Operator = operatorOf(s.Manifest)
 	engine, _, err := runner.EngineOf(s)
 	if err != nil {
 		return engine, err
@@ -158,7 +166,7 @@ func restoreSecrets(s *scenario.Scenario) (err error) {
 	if s.Manifest == nil {
 		return nil
 	}
-	if s.Manifest, err = s.Manifest.WithSecrets(kubeblocks.NewManifest); err != nil {
+	if s.Manifest, err = s.Manifest.WithSecrets(readManifest); err != nil {
 		return fmt.Errorf("%w; give the original manifest with --cluster-file", err)
 	}
 	return nil

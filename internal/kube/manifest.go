@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/dynamic"
 )
 
+const fieldManager = "shakedown"
+
 // Decode reads the objects in a stream of YAML documents, skipping empty ones.
 func Decode(r io.Reader) ([]*unstructured.Unstructured, error) {
 	var objects []*unstructured.Unstructured
@@ -39,10 +41,21 @@ func (c *Client) Resource(object *unstructured.Unstructured) dynamic.ResourceInt
 // Apply creates or updates objects on the server's side.
 func (c *Client) Apply(ctx context.Context, objects ...*unstructured.Unstructured) error {
 	for _, object := range objects {
-		options := metav1.ApplyOptions{FieldManager: "shakedown", Force: true}
+		options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
 		if _, err := c.Resource(object).Apply(ctx, object.GetName(), object, options); err != nil {
 			return fmt.Errorf("apply %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
 	return nil
+}
+
+// Has reports whether an object is known to exist with a spec that Apply would not change.
+func (c *Client) Has(ctx context.Context, object *unstructured.Unstructured) bool {
+	current, err := c.Resource(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+	if err != nil {
+		return false
+	}
+	options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true, DryRun: []string{metav1.DryRunAll}}
+	applied, err := c.Resource(object).Apply(ctx, object.GetName(), object, options)
+	return err == nil && applied.GetGeneration() == current.GetGeneration()
 }

@@ -28,7 +28,7 @@ type CRDs []*unstructured.Unstructured
 func ReadCRDs(ctx context.Context, sources ...string) (CRDs, error) {
 	var all CRDs
 	for _, source := range sources {
-		objects, err := readSource(ctx, source)
+		objects, err := ReadObjects(ctx, source)
 		objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() != "CustomResourceDefinition" })
 		if err == nil && len(objects) == 0 {
 			err = fmt.Errorf("%s holds none", filepath.Base(source))
@@ -41,7 +41,8 @@ func ReadCRDs(ctx context.Context, sources ...string) (CRDs, error) {
 	return all, nil
 }
 
-func readSource(ctx context.Context, source string) (CRDs, error) {
+// ReadObjects reads the objects in a file, a folder of .yaml files or an http(s) address.
+func ReadObjects(ctx context.Context, source string) ([]*unstructured.Unstructured, error) {
 	if strings.HasPrefix(source, "http://") || strings.HasPrefix(source, "https://") {
 		return download(ctx, source)
 	}

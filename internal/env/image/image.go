@@ -3,6 +3,7 @@ package image
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -35,6 +36,8 @@ type Spec struct {
 	Links      map[string]string
 	Entrypoint []string
 	User       string
+	// Path replaces the usual PATH.
+	Path string
 }
 
 // Save writes images to one archive in the form of "docker save". They share their common layers.
@@ -98,7 +101,7 @@ func (s Spec) config() *v1.ConfigFile {
 	return &v1.ConfigFile{
 		OS: "linux", Architecture: s.Arch, RootFS: v1.RootFS{Type: "layers"},
 		Config: v1.Config{
-			Entrypoint: s.Entrypoint, User: s.User, Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+			Entrypoint: s.Entrypoint, User: s.User, Env: []string{"PATH=" + cmp.Or(s.Path, "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")},
 			// This gives each name an id of its own. The kubelet reports any one name of an id,
 			// and KubeBlocks takes a pod that reports another name than its spec's to be out of date.
 			Labels: map[string]string{"org.opencontainers.image.ref.name": s.Name},

@@ -29,6 +29,8 @@ type addon struct {
 	borrowed map[string]string
 }
 
+const olderPostgres = "15.17"
+
 // The older versions are also named in the charts' values.
 var addons = map[string]func() addon{
 	"etcd": func() addon {
@@ -38,7 +40,7 @@ var addons = map[string]func() addon{
 		}
 	},
 	"redis":      func() addon { return redisSystem().addon("7.0", "7.0.12") },
-	"postgresql": func() addon { return postgresSystem().addon("15", "15.17") },
+	"postgresql": func() addon { return postgresSystem().addon("15", olderPostgres) },
 	"valkey":     valkeyAddon,
 	"kafka":      func() addon { return javaAddon("kafka", "Kafka", maven.KafkaVersion, embed.FS{}) },
 	"pulsar":     func() addon { return javaAddon("pulsar", "Pulsar", maven.PulsarVersion, pulsar.Settings) },
@@ -120,14 +122,18 @@ func (s system) addon(tag, older string) addon {
 		images: layeredImage(s.name, tag, s.base()), older: new(layeredImage(s.name, older, s.base(), s.overlay(older))),
 		// Debian moves on to each new minor version.
 		values: func(ctx context.Context) ([]string, error) {
-			root, err := s.tree.build(ctx)
-			if err != nil {
-				return nil, err
-			}
-			version, err := command.Output(exec.CommandContext(ctx, "dpkg-query", "--admindir", root+"/var/lib/dpkg", "--show", "--showformat", "${source:Upstream-Version}", s.debianPackage))
+			version, err := s.debianVersion(ctx)
 			return []string{"version=" + version + strings.Repeat(".0", max(0, 2-strings.Count(version, ".")))}, err
 		},
 	}
+}
+
+func (s system) debianVersion(ctx context.Context) (string, error) {
+	root, err := s.tree.build(ctx)
+	if err != nil {
+		return "", err
+	}
+	return command.Output(exec.CommandContext(ctx, "dpkg-query", "--admindir", root+"/var/lib/dpkg", "--show", "--showformat", "${source:Upstream-Version}", s.debianPackage))
 }
 
 // layer holds layer.tar, which is a tree less what a database never reads.

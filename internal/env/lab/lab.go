@@ -1,4 +1,4 @@
-// Package lab builds Kubernetes, KubeBlocks and small addons of our own from packages, and runs
+// Package lab builds Kubernetes, the operators and small addons of our own from packages, and runs
 // them in a private Docker daemon with no route out. It needs no image registry.
 package lab
 

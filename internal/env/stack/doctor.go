@@ -1,14 +1,16 @@
 package stack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/engines"
@@ -38,10 +40,11 @@ func diagnose(level Level, format string, args ...any) Diagnosis {
 }
 
 // Diagnose looks at the existing cluster if one was named, and else at this machine. It
-// changes nothing. The required engines' addons must be on an existing cluster.
-func (p *Plan) Diagnose(ctx context.Context, required []engines.Engine) []Diagnosis {
+// changes nothing. The required engines' addons must be on an existing cluster. With anyOperator,
+// it looks at the operators that the cluster has, in place of the plan's.
+func (p *Plan) Diagnose(ctx context.Context, required []engines.Engine, anyOperator bool) []Diagnosis {
 	if p.existing() {
-		return p.diagnoseCluster(ctx, required)
+		return p.diagnoseCluster(ctx, required, anyOperator)
 	}
 	var found []Diagnosis
 	if source, runtime, why, err := chooseSource(ctx, p.Source); err != nil {
@@ -73,7 +76,7 @@ func diagnoseRuntime(ctx context.Context, runtime cluster.Runtime) Diagnosis {
 	return diagnose(OK, "%s runs as root, as Shakedown's storage class needs", runtime)
 }
 
-func (p *Plan) diagnoseCluster(ctx context.Context, required []engines.Engine) []Diagnosis {
+func (p *Plan) diagnoseCluster(ctx context.Context, required []engines.Engine, anyOperator bool) []Diagnosis {
 	client, err := kube.Connect(p.Existing)
 	if err != nil {
 		return []Diagnosis{diagnose(Missing, "%v", err)}
@@ -83,7 +86,11 @@ func (p *Plan) diagnoseCluster(ctx context.Context, required []engines.Engine) [
 		return append(found, diagnose(Missing, "%v", err))
 	}
 	found = append(found, diagnose(OK, "the API server at %s answers", client.Config.Host))
-	found = append(found, diagnosePermissions(ctx, client)...)
+	operators := p.Operators
+	if anyOperator {
+		operators = fittingOperators(presentOperators(ctx, client), required)
+	}
+	found = append(found, diagnosePermissions(ctx, client, operators)...)
 	if err := p.readPullSecret(ctx, client); err != nil {
 		found = append(found, diagnose(Missing, "%v", err))
 	} else if p.pullSecret != nil {
@@ -97,12 +104,10 @@ func (p *Plan) diagnoseCluster(ctx context.Context, required []engines.Engine) [
 	default:
 		found = append(found, diagnose(OK, "storage class %s can expand volumes", storage.Class))
 	}
-	operator, err := kubeblocks.FindOperator(ctx, client)
-	if err != nil {
-		return append(found, diagnose(Missing, "%v", err))
+	for _, name := range operators {
+		found = append(found, installers[name].diagnose(ctx, client, required)...)
 	}
-	found = append(found, diagnose(OK, "KubeBlocks %s is installed, with API line %s", cmp.Or(operator.Version, "of some version"), operator.Line))
-	return append(found, diagnoseAddons(ctx, client, operator, required)...)
+	return found
 }
 
 func diagnoseAddons(ctx context.Context, client *kube.Client, operator kubeblocks.Operator, required []engines.Engine) []Diagnosis {
@@ -128,9 +133,28 @@ func diagnoseAddons(ctx context.Context, client *kube.Client, operator kubeblock
 	return found
 }
 
-func diagnosePermissions(ctx context.Context, client *kube.Client) []Diagnosis {
+// fittingOperators returns the present operators that run every required engine, or else KubeBlocks.
+func fittingOperators(present []string, required []engines.Engine) []string {
+	fitting := slices.DeleteFunc(present, func(name string) bool {
+		return slices.ContainsFunc(required, func(e engines.Engine) bool { _, err := e.Under(name); return err != nil })
+	})
+	if len(fitting) == 0 {
+		return []string{engines.KubeBlocks}
+	}
+	return fitting
+}
+
+func diagnosePermissions(ctx context.Context, client *kube.Client, operators []string) []Diagnosis {
+	var rules []rbacv1.PolicyRule
+	for _, name := range operators {
+		for _, rule := range installers[name].permissions() {
+			if !slices.ContainsFunc(rules, func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(rule, other) }) {
+				rules = append(rules, rule)
+			}
+		}
+	}
 	var found []Diagnosis
-	for _, rule := range kubeblocks.Permissions() {
+	for _, rule := range rules {
 		for _, resource := range rule.Resources {
 			var denied []string
 			for _, verb := range rule.Verbs {

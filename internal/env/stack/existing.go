@@ -12,7 +12,6 @@ import (
 
 	"github.com/shakedown/shakedown/internal/env/cluster"
 	"github.com/shakedown/shakedown/internal/kube"
-	"github.com/shakedown/shakedown/internal/operator/kubeblocks"
 	"github.com/shakedown/shakedown/internal/run/progress"
 )
 
@@ -49,7 +48,7 @@ func (p *Plan) openExisting(ctx context.Context, log *progress.Log, record *loca
 		if err := p.provideImage(ctx, log, stack); err != nil {
 			return nil, err
 		}
-		if stack.Operator, err = kubeblocks.FindOperator(ctx, client); errors.Is(err, kubeblocks.ErrNoOperator) {
+		if err = stack.findOperators(ctx, p.Operators); absent(err) {
 			err = fmt.Errorf("%w; --allow-install installs it", err)
 		}
 		return stack, err
@@ -67,31 +66,13 @@ func (p *Plan) openExisting(ctx context.Context, log *progress.Log, record *loca
 
 // gatherExisting gathers no more than the user has allowed.
 func (p *Plan) gatherExisting(ctx context.Context, log *progress.Log, stack *Stack) (*supply, error) {
-	operator, err := kubeblocks.FindOperator(ctx, stack.Client)
-	present, upgrading := err == nil, p.PreviousVersion != ""
-	keep := present && !p.asksForOperator()
-	if upgrading {
-		keep = present && operator.Version == p.PreviousVersion
+	keep := map[string]bool{}
+	for _, name := range p.Operators {
+		var err error
+		if keep[name], err = installers[name].allow(ctx, log, p, stack); err != nil {
+			return nil, err
+		}
 	}
-	switch {
-	case !present && (!p.Consent || !errors.Is(err, kubeblocks.ErrNoOperator)):
-		return nil, err
-	case present && upgrading && !keep:
-		return nil, fmt.Errorf("the cluster has KubeBlocks %s, not the previous version %s", cmp.Or(operator.Version, "of an unknown version"), p.PreviousVersion)
-	case present && !keep && !p.MayUpgrade && (p.operatorChart != nil || cmp.Or(p.Version, DefaultVersion) != operator.Version):
-		return nil, fmt.Errorf("this would replace the cluster's KubeBlocks %s: add --allow-upgrade", operator.Version)
-	case keep && !upgrading:
-		p.Version = operator.Version
-	case p.Source != Lab:
-		stack.Source = Published
-	}
-	if !p.Consent {
-		p.Addons = nil
-	}
-	if p.Addons, err = p.addonsToInstall(ctx, log, stack.Client, operator.Line); err != nil {
-		return nil, err
-	}
-	p.kept = operatorRelease{stack.Client, operator.Namespace, operator.Release}
 	supply, err := p.gatherAll(ctx, log, keep)
 	if err != nil {
 		return nil, err
@@ -102,7 +83,7 @@ func (p *Plan) gatherExisting(ctx context.Context, log *progress.Log, stack *Sta
 			s.addons[i].KeepValues = true
 		}
 	}
-	if !present {
+	if p.usersOperator == nil {
 		return supply, nil
 	}
 	release := cmp.Or(supply.next, supply).operator
@@ -110,7 +91,7 @@ func (p *Plan) gatherExisting(ctx context.Context, log *progress.Log, stack *Sta
 		// The user's list of addons stays, also when --image-registry changes other values.
 		release.Values.Defaults = slices.DeleteFunc(release.Values.Defaults, func(value string) bool { return strings.HasPrefix(value, "autoInstalledAddons=") })
 	}
-	return supply, p.adopt(release, operator)
+	return supply, p.adopt(release, *p.usersOperator)
 }
 
 // findKind returns the kind cluster that the client talks to, if it is one on this machine.

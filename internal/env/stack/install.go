@@ -29,6 +29,10 @@ func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, sup
 		if slices.EqualFunc(supply.addons, stack.next.addons, func(a, b addon) bool { return a.Chart.Digest == b.Chart.Digest }) {
 			stack.next.addons = nil
 		}
+		// This comes first, because a run that is between two scenarios would wait for our turn to end.
+		if err := stack.useOperator(ctx, log, p.Operators[0], true); err != nil {
+			return err
+		}
 		done, err := stack.TakeTurn(ctx, true, func() { log.Printf("waiting for other runs to end, since an upgrade runs alone") })
 		if err != nil {
 			return err
@@ -38,16 +42,12 @@ func (p *Plan) install(ctx context.Context, log *progress.Log, stack *Stack, sup
 	if err := p.provideImages(ctx, log, stack, supply); err != nil {
 		return err
 	}
-	if supply.operator != nil {
-		log.Printf("installing KubeBlocks")
-		if err := stack.installOperator(ctx, *supply.operator, supply.crds); err != nil {
-			return err
-		}
-		if err := cluster.AwaitDeployments(ctx, stack.Client, supply.operator.Namespace); err != nil {
+	for _, name := range p.Operators {
+		if err := installers[name].install(ctx, log, stack, supply); err != nil {
 			return err
 		}
 	}
-	if stack.Operator, err = kubeblocks.FindOperator(ctx, stack.Client); err != nil {
+	if err := stack.findOperators(ctx, p.Operators); err != nil {
 		return err
 	}
 	if err := p.provideStorage(ctx, log, stack); err != nil {
@@ -68,7 +68,7 @@ func (p *Plan) provideImages(ctx context.Context, log *progress.Log, stack *Stac
 	}
 	last := cmp.Or(first.next, first)
 	if first.lab != nil {
-		if err := stack.kind.LoadWorkloads(slices.Concat(first.lab.Images, last.lab.Images)...); err != nil {
+		if err := stack.kind.LoadWorkloads(slices.Concat(first.images, last.images)...); err != nil {
 			return err
 		}
 	}
@@ -79,14 +79,6 @@ func (p *Plan) provideImages(ctx context.Context, log *progress.Log, stack *Stac
 			last.operator.Values.Defaults = append(last.operator.Values.Defaults, pods+"podAnnotations.shakedown-images="+operatorImages)
 		}
 	}
-	return err
-}
-
-func (s *Stack) installOperator(ctx context.Context, release cluster.Release, crds cluster.CRDs) error {
-	if err := crds.Install(ctx, s.Client); err != nil {
-		return err
-	}
-	_, err := s.installRelease(ctx, release)
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/moby/sys/atomicwriter"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/env/cache"
 	"github.com/shakedown/shakedown/internal/env/cluster"
 	"github.com/shakedown/shakedown/internal/env/lab"
@@ -204,7 +205,7 @@ func (p *Plan) openLocal(ctx context.Context, log *progress.Log, record *local, 
 	if err := p.check(); err != nil {
 		return nil, err
 	}
-	supply, err := p.gatherAll(ctx, log, !fresh && p.PreviousVersion == "" && !p.asksForOperator() && !slices.ContainsFunc(p.LoadImages, isOperatorImage))
+	supply, err := p.gatherAll(ctx, log, p.keptOperators(ctx, record))
 	if err != nil {
 		return nil, err
 	}
@@ -222,6 +223,19 @@ func (p *Plan) openLocal(ctx context.Context, log *progress.Log, record *local, 
 	}
 	record.Ready = true
 	return stack, errors.Join(record.save(), stack.users.RLock())
+}
+
+// keptOperators returns the operators that the local cluster has, and that the run takes as they are.
+func (p *Plan) keptOperators(ctx context.Context, record *local) map[string]bool {
+	keep := map[string]bool{}
+	client, err := record.connect()
+	if !record.Ready || err != nil || p.PreviousVersion != "" {
+		return keep
+	}
+	for _, name := range presentOperators(ctx, client) {
+		keep[name] = !p.asksFor(name) && (name != engines.KubeBlocks || !slices.ContainsFunc(p.LoadImages, isOperatorImage))
+	}
+	return keep
 }
 
 func (p *Plan) startLocal(ctx context.Context, log *progress.Log, record *local, supply *supply, releases []*flock.Flock) (*Stack, error) {

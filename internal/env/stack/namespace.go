@@ -132,7 +132,7 @@ func (n *Namespace) Release(ctx context.Context, keep bool) error {
 // discardClusters is for those of a killed run, one of which may be under DoNotTerminate. If it
 // fails, the namespace's deletion still removes all others.
 func (n *Namespace) discardClusters(ctx context.Context) {
-	clusters, _ := kubeblocks.InNamespace(ctx, n.stack.Client, n.stack.Operator.Line, n.Name)
+	clusters, _ := kubeblocks.InNamespace(ctx, n.stack.Client, n.stack.line, n.Name)
 	for _, c := range clusters {
 		_ = c.Discard(ctx)
 	}

@@ -1,4 +1,4 @@
-// Package stack is the wiring. It gives a run a Kubernetes cluster with KubeBlocks, addons and
+// Package stack is the wiring. It gives a run a Kubernetes cluster with operators, addons and
 // Shakedown's own image, and is the only package that knows whether the lab is in use.
 package stack
 
@@ -16,9 +16,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/env/cluster"
-	"github.com/shakedown/shakedown/internal/env/lab"
 	"github.com/shakedown/shakedown/internal/kube"
+	"github.com/shakedown/shakedown/internal/operator/kubeblocks"
 	"github.com/shakedown/shakedown/internal/safetext"
 )
 
@@ -31,9 +32,11 @@ const (
 
 // The defaults of Options.
 const (
-	DefaultVersion    = "1.0.2"
-	DefaultRepository = "https://apecloud.github.io/helm-charts"
-	DefaultKindConfig = "workers"
+	// DefaultVersion is that of KubeBlocks.
+	DefaultVersion       = "1.0.2"
+	DefaultCloudNativePG = "1.30.2"
+	DefaultRepository    = "https://apecloud.github.io/helm-charts"
+	DefaultKindConfig    = "workers"
 	// DefaultNodeImage has the Kubernetes line that the lab runs. Each release of kind lists the
 	// images that were built for it. This one is from kind 0.33.0, and must change when kind does.
 	DefaultNodeImage = "kindest/node:v1.34.11@sha256:44e222ee2132dab25ff87301682f89eb82c7880ea3a1bf543bfe9708fd08d67d"
@@ -49,6 +52,11 @@ type Options struct {
 	MayUpgrade bool
 	// PreviousVersion, if set, is installed first. All other options describe what it is upgraded to.
 	PreviousVersion string
+
+	// OperatorVersion is for the one operator of a run. Version is for KubeBlocks, in any run.
+	OperatorVersion string
+	// OperatorManifest is a file or an address that replaces the release manifest of CloudNativePG.
+	OperatorManifest string
 
 	Source                string
 	KindConfig, NodeImage string
@@ -81,6 +89,9 @@ type Options struct {
 
 // Needs is what a run's scenarios ask of a stack.
 type Needs struct {
+	// Operators are named as in scenarios. None means KubeBlocks.
+	Operators []string
+	// Addons are those of KubeBlocks.
 	Addons []string
 	// OlderVersions is set if a database may run another version than its newest.
 	OlderVersions bool
@@ -97,17 +108,23 @@ type Plan struct {
 	pullSecret *corev1.Secret
 	// kept is the release of the operator that the cluster already has.
 	kept operatorRelease
+	// usersOperator is the KubeBlocks of an existing cluster, if that has one.
+	usersOperator *kubeblocks.Operator
 }
 
 // Plan checks the options for a stack that meets the needs. It changes nothing.
 func (o Options) Plan(ctx context.Context, needs Needs) (*Plan, error) {
 	o.Version, o.PreviousVersion = strings.TrimPrefix(o.Version, "v"), strings.TrimPrefix(o.PreviousVersion, "v")
+	o.OperatorVersion = strings.TrimPrefix(o.OperatorVersion, "v")
 	if o.Source == "" && !o.existing() {
 		o.Source = os.Getenv("SHAKEDOWN_SOURCE")
 	}
 	o.Source = strings.ToLower(o.Source)
 	plan := &Plan{Options: o, Needs: needs, addonCharts: map[string]*cluster.Chart{}}
-	if err := errors.Join(o.check(), o.checkImages(), o.checkPullSecret(), o.OperatorValues.Check(), o.AddonValues.Check()); err != nil {
+	if err := plan.settleOperators(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(plan.check(), o.checkImages(), o.checkPullSecret(), o.OperatorValues.Check(), o.AddonValues.Check()); err != nil {
 		return nil, err
 	}
 	return plan, plan.read(ctx)
@@ -115,12 +132,16 @@ func (o Options) Plan(ctx context.Context, needs Needs) (*Plan, error) {
 
 func (o Options) existing() bool { return o.Existing != kube.Address{} }
 
-func (o Options) check() error {
-	for _, version := range []string{o.Version, o.PreviousVersion} {
-		if o.Source == Lab && version != "" && !slices.Contains(lab.Versions(), version) {
-			return fmt.Errorf("the lab cannot build KubeBlocks %s; choose from: %s", version, strings.Join(lab.Versions(), ", "))
+func (p *Plan) check() error {
+	for _, name := range p.Operators {
+		if err := installers[name].check(p); err != nil {
+			return err
 		}
 	}
+	return p.Options.check()
+}
+
+func (o Options) check() error {
 	if size, err := resource.ParseQuantity(o.MinVolumeSize); o.MinVolumeSize != "" && (err != nil || size.Sign() <= 0) {
 		return fmt.Errorf("--min-volume-size %q is not a quantity such as 4Gi", o.MinVolumeSize)
 	}
@@ -135,16 +156,19 @@ func (o Options) check() error {
 		return errors.New("--kind-config and --node-image do not apply to an existing cluster")
 	case o.PreviousVersion != "" && !o.MayUpgrade:
 		return errors.New("--previous-version upgrades the operator, for every database that it runs: on an existing cluster, add --allow-upgrade")
-	case !o.Consent && (o.asksForOperator() && o.PreviousVersion == "" || o.asksForAddons()):
+	case !o.Consent && (slices.ContainsFunc(engines.Operators(), o.asksFor) && o.PreviousVersion == "" || o.asksForAddons()):
 		return errors.New("these flags install things cluster-wide: on an existing cluster, add --allow-install")
 	}
 	_, err := kube.Connect(o.Existing)
 	return err
 }
 
-// asksForOperator reports whether the user chose an operator, and did not just take the one there is.
-func (o Options) asksForOperator() bool {
-	return o.Version != "" || o.OperatorChart != "" || o.Registry != "" || len(o.OperatorCRDs)+len(o.SnapshotCRDs) > 0 || given(o.OperatorValues)
+// asksFor reports whether the user chose a build of an operator, and did not just take the one there is.
+func (o Options) asksFor(operator string) bool {
+	return o.OperatorVersion != "" || given(o.OperatorValues) || map[string]bool{
+		engines.KubeBlocks:    o.Version != "" || o.OperatorChart != "" || o.Registry != "" || len(o.OperatorCRDs)+len(o.SnapshotCRDs) > 0,
+		engines.CloudNativePG: o.OperatorManifest != "",
+	}[operator]
 }
 
 func (o Options) asksForAddons() bool {
@@ -199,6 +223,11 @@ func (p *Plan) read(ctx context.Context) (err error) {
 			return fmt.Errorf("--addon-chart %s is named %s; give at most one chart for each of: %s", path, chart.Name, strings.Join(p.Addons, ", "))
 		}
 		p.addonCharts[addon] = chart
+	}
+	if p.OperatorManifest != "" && !strings.Contains(p.OperatorManifest, "://") {
+		if _, err := p.readRelease(ctx, p.OperatorManifest); err != nil {
+			return err
+		}
 	}
 	local := slices.DeleteFunc(slices.Concat(p.OperatorCRDs, p.SnapshotCRDs), func(source string) bool { return strings.Contains(source, "://") })
 	_, err = cluster.ReadCRDs(ctx, local...)

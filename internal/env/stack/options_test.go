@@ -135,7 +135,7 @@ func TestOpeningWithoutConsentChangesNothing(t *testing.T) {
 	refused(t, err, "works only on the cluster")
 	stack, err := open(t, api, Options{Image: "image"})
 	must(t, err)
-	if must(t, stack.Close(t.Context(), quiet)); stack.Source != Existing || stack.Operator.Version != "1.0.1" || len(api.Changes()) > 0 {
+	if must(t, stack.Close(t.Context(), quiet)); stack.Source != Existing || stack.Operators[0].Version != "1.0.1" || len(api.Changes()) > 0 {
 		t.Errorf("got %+v after %q", stack, api.Changes())
 	}
 }

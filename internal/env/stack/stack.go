@@ -15,9 +15,10 @@ import (
 
 // Stack is a cluster that is ready for runs.
 type Stack struct {
-	Client   *kube.Client
-	Source   string
-	Operator kubeblocks.Operator
+	Client *kube.Client
+	Source string
+	// Operators are those that the plan needed.
+	Operators []Operator
 	// Image is Shakedown's own, as the nodes can get it.
 	Image string
 	// Charts are those that this run installed or found unchanged, and Definitions the addons'.
@@ -26,11 +27,15 @@ type Stack struct {
 	// StandIns are the images that the lab supplied for the user's charts.
 	StandIns []reports.StandIn
 
+	// line is that of KubeBlocks, if the run uses it.
+	line kubeblocks.Line
 	// usersImages were given with --load-image. toolImages are stand-ins that serve backup jobs
 	// but hold another server than their names say.
 	usersImages, toolImages []string
 	// releases holds a shared lock for each addon's release that the run uses on the local cluster.
 	releases []*flock.Flock
+	// operatorUsers is the lock that useOperator shares.
+	operatorUsers *flock.Flock
 
 	// kind is nil unless the nodes are kind's on this machine, and users unless they are the local cluster's.
 	kind  *cluster.Kind
@@ -65,6 +70,9 @@ func (p *Plan) Open(ctx context.Context, log *progress.Log, keep bool) (*Stack, 
 // Close removes the local cluster if nobody else uses it and nobody asked to keep it. From one
 // that stays, it removes the users' charts on the same terms.
 func (s *Stack) Close(ctx context.Context, log *progress.Log) error {
+	if s.operatorUsers != nil {
+		_ = s.operatorUsers.Close()
+	}
 	if err := s.EndUpgrade(); err != nil || s.users == nil {
 		return err
 	}
@@ -123,4 +131,30 @@ func (s *Stack) TakeTurn(ctx context.Context, alone bool, waiting func()) (done 
 		_, err = wait(ctx, turnPeriod)
 	}
 	return turn.Close, err
+}
+
+// useOperator notes, until Close, that this run depends on an operator as it is installed. To
+// replace that, it first waits for the other runs of this machine that do. Runs open one at a time,
+// so none can begin in between.
+func (s *Stack) useOperator(ctx context.Context, log *progress.Log, name string, replace bool) error {
+	if s.operatorUsers != nil {
+		// An upgrade has had the operator to itself from its start.
+		return nil
+	}
+	dir, err := s.claims()
+	if err != nil {
+		return err
+	}
+	users := flock.New(dir + "." + name)
+	if replace && held(users) {
+		log.Printf("waiting for other runs to end, since they use %s as it is installed", name)
+		if _, err := users.TryLockContext(ctx, turnPeriod); err != nil {
+			return err
+		}
+		if err := users.Unlock(); err != nil {
+			return err
+		}
+	}
+	s.operatorUsers = users
+	return users.RLock()
 }

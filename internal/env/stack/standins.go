@@ -14,7 +14,7 @@ import (
 
 // provideStandIns loads what the lab can build for the images that an installed chart names.
 func (s *Stack) provideStandIns(ctx context.Context, log *progress.Log, release addon, objects []*unstructured.Unstructured) error {
-	offers, err := kubeblocks.Offers(ctx, s.Client, s.Operator.Line)
+	offers, err := kubeblocks.Offers(ctx, s.Client, s.line)
 	if err != nil {
 		return err
 	}

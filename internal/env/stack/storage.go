@@ -3,11 +3,13 @@ package stack
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/internal/env/cluster"
 	"github.com/shakedown/shakedown/internal/env/provisioner"
 	"github.com/shakedown/shakedown/internal/operator/kubeblocks"
@@ -22,8 +24,8 @@ const (
 	provisionerAccount = "provisioner"
 )
 
-// provideStorage installs our provisioner on a kind cluster that we may change, and a backup
-// repository on the local one. A rootless engine gets neither. The operator must be installed.
+// provideStorage installs our provisioner on a kind cluster that we may change, and KubeBlocks'
+// backup repository on the local one. A rootless engine gets neither. The operator must be installed.
 func (p *Plan) provideStorage(ctx context.Context, log *progress.Log, stack *Stack) error {
 	if stack.kind == nil || p.existing() && !p.Consent {
 		return nil
@@ -41,7 +43,7 @@ func (p *Plan) provideStorage(ctx context.Context, log *progress.Log, stack *Sta
 	if err := p.letProvisionerPull(ctx, stack); err != nil {
 		return err
 	}
-	if err := cluster.InstallStorage(ctx, stack.Client, stack.Image); err != nil || p.existing() {
+	if err := cluster.InstallStorage(ctx, stack.Client, stack.Image); err != nil || p.existing() || !slices.Contains(p.Operators, engines.KubeBlocks) {
 		return err
 	}
 	return kubeblocks.ProvideRepository(ctx, stack.Client, provisioner.SharedClass)

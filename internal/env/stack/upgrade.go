@@ -15,20 +15,23 @@ import (
 )
 
 // gatherAll gathers what is installed at first and, after a previous version, what follows it.
-// keepOperator is about the first.
-func (p *Plan) gatherAll(ctx context.Context, log *progress.Log, keepOperator bool) (*supply, error) {
+// keep is about the first.
+func (p *Plan) gatherAll(ctx context.Context, log *progress.Log, keep map[string]bool) (*supply, error) {
 	if p.PreviousVersion == "" {
-		return p.gather(ctx, log, keepOperator)
+		return p.gather(ctx, log, keep)
 	}
-	first, err := p.previous().gather(ctx, log, keepOperator)
+	first, err := p.previous().gather(ctx, log, keep)
 	if err != nil {
 		return nil, err
 	}
-	if first.next, err = p.gather(ctx, log, false); err != nil {
+	if first.next, err = p.gather(ctx, log, nil); err != nil {
 		return nil, err
 	}
 	if p.PreviousVersion == cmp.Or(p.Version, DefaultVersion) && p.operatorChart == nil && !slices.ContainsFunc(p.LoadImages, isOperatorImage) {
 		first.next.operator = nil
+	}
+	if p.PreviousVersion == cmp.Or(p.OperatorVersion, DefaultCloudNativePG) && p.OperatorManifest == "" {
+		first.next.manifest = nil
 	}
 	return first, nil
 }
@@ -37,6 +40,7 @@ func (p *Plan) gatherAll(ctx context.Context, log *progress.Log, keepOperator bo
 func (p *Plan) previous() *Plan {
 	before := *p
 	before.Version, before.AddonVersion, before.operatorChart, before.OperatorCRDs = p.PreviousVersion, "", nil, nil
+	before.OperatorVersion, before.OperatorManifest = p.PreviousVersion, ""
 	// A user's chart is the target. It is also the start where nothing else can be.
 	before.addonCharts = maps.Clone(p.addonCharts)
 	maps.DeleteFunc(before.addonCharts, func(addon string, _ *cluster.Chart) bool {
@@ -56,22 +60,18 @@ func (s *Stack) EndUpgrade() (err error) {
 
 // Pending reports what an upgrade has yet to change.
 func (s *Stack) Pending() (operator, addons bool) {
-	return s.next != nil && s.next.operator != nil, s.next != nil && len(s.next.addons) > 0
+	return s.next != nil && (s.next.operator != nil || s.next.manifest != nil), s.next != nil && len(s.next.addons) > 0
 }
 
-// UpgradeOperator replaces the CRDs and upgrades the operator's release.
-func (s *Stack) UpgradeOperator(ctx context.Context, log *progress.Log) (err error) {
-	release := *s.next.operator
-	s.next.operator = nil
-	log.Printf("upgrading KubeBlocks %s", s.Operator.Version)
-	if err := s.installOperator(ctx, release, s.next.crds); err != nil {
+// UpgradeOperator installs the next release of the run's one operator, with its CRDs.
+func (s *Stack) UpgradeOperator(ctx context.Context, log *progress.Log) error {
+	next, name := *s.next, s.Operators[0].Name
+	s.next.operator, s.next.manifest = nil, nil
+	log.Printf("upgrading %s", s.Operators[0])
+	if err := installers[name].install(ctx, log, s, &next); err != nil {
 		return fmt.Errorf("upgrade the operator: %w", err)
 	}
-	if err := cluster.AwaitDeployments(ctx, s.Client, release.Namespace); err != nil {
-		return err
-	}
-	s.Operator, err = kubeblocks.FindOperator(ctx, s.Client)
-	return err
+	return s.findOperators(ctx, []string{name})
 }
 
 // UpgradeAddons upgrades the addons' releases under the clusters that use them.

@@ -12,7 +12,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -54,7 +53,12 @@ type Job struct {
 
 // Needs returns what jobs ask of a stack that has the given addons.
 func Needs(addons []string, jobs []Job) stack.Needs {
-	return stack.Needs{Addons: addons, OlderVersions: slices.ContainsFunc(jobs, func(j Job) bool { return steps.NeedsOlderVersions(j.Scenario) })}
+	needs := stack.Needs{Addons: addons}
+	for _, job := range jobs {
+		needs.Operators = append(needs.Operators, job.Scenario.Operator)
+		needs.OlderVersions = needs.OlderVersions || steps.NeedsOlderVersions(job.Scenario)
+	}
+	return needs
 }
 
 // Run is a run whose input has been checked.
@@ -139,6 +143,7 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	// If whoever reads the output goes away, as "head" does, the run still cleans up and saves its reports.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	r.manifest = reports.Manifest{Seed: r.Seed, Source: r.Plan.Source, PreviousVersion: r.Plan.PreviousVersion, Harness: r.Version, Started: time.Now().UTC()}
+	r.manifest.Operator = strings.Join(r.Plan.Operators, ", ")
 	r.log = progress.New(r.Progress, r.manifest.Started, "")
 	if r.Defect != nil {
 		r.manifest.Defect = r.Defect.Name
@@ -163,12 +168,20 @@ func (r *Run) Open(ctx context.Context) (err error) {
 	if r.stack, err = r.Plan.Open(ctx, r.log, r.Keep); err != nil {
 		return err
 	}
-	r.manifest.Source, r.manifest.OperatorVersion, r.manifest.Charts = r.stack.Source, r.stack.Operator.Version, r.stack.Charts
-	r.manifest.StandIns = r.stack.StandIns
+	r.manifest.Source, r.manifest.StandIns = r.stack.Source, r.stack.StandIns
+	r.noteInstalled()
 	if err := r.stack.ClearLeftovers(ctx, r.log); err != nil {
 		r.log.Printf("%v", err)
 	}
 	return reports.WriteManifest(r.Dir, r.manifest)
+}
+
+func (r *Run) noteInstalled() {
+	var versions []string
+	for _, operator := range r.stack.Operators {
+		versions = append(versions, operator.Version)
+	}
+	r.manifest.OperatorVersion, r.manifest.Charts = strings.Join(versions, ", "), r.stack.Charts
 }
 
 // Log is the progress of an open run.
@@ -178,7 +191,8 @@ func (r *Run) Log() *progress.Log { return r.log }
 func (r *Run) list(job Job) error {
 	s := job.Scenario
 	share := reports.Share{
-		Dir: folderName(r.folders, s.Engine, s.Topology, job.Suite, s.Name, s.Shape.ServiceVersion), Engine: s.Engine, Topology: s.Topology,
+		Dir:      folderName(r.folders, s.Operator, s.Engine, s.Topology, job.Suite, s.Name, s.Shape.ServiceVersion),
+		Operator: s.Operator, Engine: s.Engine, Topology: s.Topology,
 		Suite: job.Suite, Scenario: s.Name, Command: job.Command, FromSaved: job.FromSaved,
 	}
 	share.Command = share.RepeatCommand()
@@ -232,6 +246,10 @@ func (r *Run) Configure(ctx context.Context, job int, upgrades runner.Upgrades) 
 	if err != nil {
 		return config, nil, err
 	}
+	operator, err := r.stack.Operator(asked.Scenario.Operator)
+	if err != nil {
+		return config, nil, err
+	}
 	endTurn := func() error { return nil }
 	// An upgrade brings more images later.
 	var nodeImages []string
@@ -257,7 +275,7 @@ func (r *Run) Configure(ctx context.Context, job int, upgrades runner.Upgrades) 
 		Settings: settings, Suite: asked.Suite, Scenario: asked.Scenario, Dir: filepath.Join(r.Dir, name),
 		Log: progress.New(r.Progress, r.manifest.Started, label), Find: steps.Find,
 		Client: client, Namespace: namespace.Name, Image: r.stack.Image,
-		Operator: r.stack.Operator.Connect(client), Definitions: r.stack.Definitions, NodeImages: nodeImages,
+		Operator: operator.Connect(client), Definitions: r.stack.Definitions, NodeImages: nodeImages,
 		KindRuntime: r.stack.KindRuntime(), Until: asked.Until, Upgrades: upgrades,
 	}, func() error { return errors.Join(namespace.Release(ctx, r.Keep), endTurn()) }, nil
 }

@@ -153,6 +153,6 @@ func (r *Run) install(ctx context.Context, stage runner.Stage) (_ runner.Install
 	if err != nil {
 		err = errors.New(safetext.Redact(err.Error()))
 	}
-	r.manifest.OperatorVersion, r.manifest.Charts = r.stack.Operator.Version, r.stack.Charts
-	return runner.Installed{Operator: r.stack.Operator.Connect(r.stack.Client), Definitions: r.stack.Definitions}, err
+	r.noteInstalled()
+	return runner.Installed{Operator: r.stack.Operators[0].Connect(r.stack.Client), Definitions: r.stack.Definitions}, err
 }
