@@ -32,6 +32,8 @@ func TestAgreement(t *testing.T) {
 		{name: "a sentinel joins", play: sentinel("db-0")},
 		{name: "redis-idle-sentinel", play: sentinel(""), want: "diverged", says: []string{"sentinel-0 knows no primary"}},
 		{name: "another leader", play: says(func(p *history.Probe) { p.Leader = "db-1" }), want: "diverged"},
+		{name: "it follows the Service", play: says(func(p *history.Probe) { p.Leader = "rw:5432" })},
+		{name: "it follows another Service", play: says(func(p *history.Probe) { p.Leader = "rw2:5432" }), want: "diverged"},
 		{name: "another realm", play: says(func(p *history.Probe) { p.Realm = "other" }), want: "diverged"},
 		{name: "another map", play: says(func(p *history.Probe) { p.Map = "0-99" }), want: "diverged"},
 		{name: "trouble", play: says(func(p *history.Probe) { p.Trouble = "link down" }), want: "diverged", says: []string{"link down"}},

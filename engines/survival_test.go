@@ -2,6 +2,7 @@ package engines
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -69,8 +70,14 @@ func TestWhatEachTopologyPromises(t *testing.T) {
 		{"postgresql", "replication-strict", "postgresql-1", "api", down},
 		{"postgresql", "replication-strict", "postgresql-0", "peers", Outlook{Downtime: true}},
 		{"postgresql", "replication-strict", "postgresql-0", "both", Outlook{Deposed: []string{"postgresql-0"}, Pause: true, Downtime: true}},
+		{"cloudnative-pg/postgresql", "", "postgresql-0", "api", Outlook{}},
+		{"cloudnative-pg/postgresql", "", "postgresql-0", "peers", Outlook{}},
+		{"cloudnative-pg/postgresql", "", "postgresql-0", "both", failover("postgresql-0")},
+		{"cloudnative-pg/postgresql", "replication-strict", "postgresql-0", "both", failover("postgresql-0")},
+		{"cloudnative-pg/postgresql", "replication-strict", "postgresql-0 postgresql-1", "both", down},
 	} {
-		_, topology, err := Find(c.engine, c.topology)
+		operator, engine := path.Split(c.engine)
+		_, topology, err := FindUnder(strings.TrimSuffix(operator, "/"), engine, c.topology)
 		if err != nil {
 			t.Fatal(err)
 		}

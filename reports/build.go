@@ -71,7 +71,7 @@ func absent(file string) bool {
 // assemble takes one result for each share: nil if it left no history.
 func assemble(m Manifest, results []*checks.Result) *Report {
 	r := &Report{
-		Version: formatVersion, Seed: m.Seed, Source: m.Source, OperatorVersion: m.OperatorVersion, PreviousVersion: m.PreviousVersion,
+		Version: formatVersion, Seed: m.Seed, Source: m.Source, Operator: m.Operator, OperatorVersion: m.OperatorVersion, PreviousVersion: m.PreviousVersion,
 		Harness: m.Harness, Started: m.Started.UTC(), Defect: m.Defect, Charts: m.Charts, StandIns: m.StandIns, Problem: m.Problem,
 	}
 	unfinished := func(result *checks.Result) bool { return result == nil || result.CutShort != "" }
@@ -92,7 +92,7 @@ func assemble(m Manifest, results []*checks.Result) *Report {
 }
 
 func newRun(share Share, result *checks.Result, problems []string) Run {
-	run := Run{Engine: share.Engine, Topology: share.Topology, Suite: share.Suite, Scenario: share.Scenario, Command: share.Command}
+	run := Run{Operator: share.Operator, Engine: share.Engine, Topology: share.Topology, Suite: share.Suite, Scenario: share.Scenario, Command: share.Command}
 	if result == nil {
 		run.Steps = []Step{harnessRow(cmp.Or(joinProblems(problems), "the share left no history"))}
 		return run

@@ -66,6 +66,9 @@ func (run Run) preamble() []string {
 	if run.Description != "" {
 		lines = append(lines, "Test Description: "+field(run.Description, reasonLimit))
 	}
+	if run.Operator != "" {
+		lines = append(lines, "Test Operator: "+field(run.Operator, nameLimit))
+	}
 	if run.Engine != "" {
 		lines = append(lines, "Test Engine: "+field(run.Engine, nameLimit))
 	}

@@ -24,9 +24,11 @@ const reportName = "report.json"
 
 // Report is the content of report.json. docs/reports.md describes its fields.
 type Report struct {
-	Version         int    `json:"version"`
-	Seed            int64  `json:"seed"`
-	Source          string `json:"source"`
+	Version int    `json:"version"`
+	Seed    int64  `json:"seed"`
+	Source  string `json:"source"`
+	// Operator is as in the Manifest.
+	Operator        string `json:"operator,omitempty"`
 	OperatorVersion string `json:"operatorVersion"`
 	// PreviousVersion is the operator's before an upgrade.
 	PreviousVersion string    `json:"previousVersion,omitempty"`
@@ -45,7 +47,9 @@ type Report struct {
 // Run is the result of one share.
 type Run struct {
 	// ID is unique in a report, and the same in every report of the same matrix.
-	ID       string `json:"id"`
+	ID string `json:"id"`
+	// Operator is empty for KubeBlocks.
+	Operator string `json:"operator,omitempty"`
 	Engine   string `json:"engine"`
 	Topology string `json:"topology"`
 	Suite    string `json:"suite"`
@@ -225,7 +229,7 @@ func Read(path string) (*Report, error) {
 // be, so that runs before and after an upgrade can be compared.
 func (r *Report) identify() {
 	plain := func(run Run) string {
-		names := []string{run.Engine, run.Topology, run.Suite, run.Scenario}
+		names := []string{run.Operator, run.Engine, run.Topology, run.Suite, run.Scenario}
 		return cmp.Or(strings.Join(slices.DeleteFunc(names, func(s string) bool { return s == "" }), "/"), harnessStep)
 	}
 	runs := numbering{}

@@ -43,7 +43,7 @@ func All() []Suite {
 		{"day2", "Parameters, instances, versions, odd requests, backups and deletion policies", false, built(day2)},
 		{Upgrade, "An upgrade of the operator and then of the addon, under running clusters", false, built(upgrade)},
 		{"regressions", "Failures that users have reported, each on a cluster of its own", true, filed("regressions")},
-		{operatorBugs, "Bugs of KubeBlocks 1.0.1 and 1.0.2, which fail on the release that has them", true, filed(operatorBugs)},
+		{operatorBugs, "Bugs of the operator, which fail on the release that has them", true, filed(operatorBugs)},
 		{addonBugs, "Bugs of the official addons and of the lab's, most of which fail only sometimes", true, filed(addonBugs)},
 	}
 }
@@ -130,7 +130,7 @@ func readFolder(folder string, engine engines.Engine, topology *engines.Topology
 			return nil, err
 		}
 		parsed.Topology = cmp.Or(parsed.Topology, engine.Topologies[0].Name)
-		if parsed.Engine == engine.Name && (topology == nil || parsed.Topology == topology.Name) {
+		if parsed.Operator == engine.Operator && parsed.Engine == engine.Name && (topology == nil || parsed.Topology == topology.Name) {
 			found = append(found, parsed)
 		}
 	}

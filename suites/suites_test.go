@@ -33,7 +33,14 @@ func TestEtcdLifecycleKeepsTheOrderOfTheBashHarness(t *testing.T) {
 }
 
 func TestEveryTopologyHasADriverAndValidSuites(t *testing.T) {
+	all := engines.All()
 	for _, engine := range engines.All() {
+		for operator := range engine.Bindings {
+			bound, _ := engine.Under(operator)
+			all = append(all, bound)
+		}
+	}
+	for _, engine := range all {
 		for _, topology := range engine.Topologies {
 			if !slices.Contains(dbclient.Drivers(), topology.Driver) {
 				t.Errorf("%s %s has no driver %q", engine.Name, topology.Name, topology.Driver)
@@ -44,6 +51,9 @@ func TestEveryTopologyHasADriverAndValidSuites(t *testing.T) {
 					t.Fatal(err)
 				}
 				for _, s := range scenarios {
+					if s.Operator != engine.Operator {
+						t.Errorf("%s under %q has %s, which is for %q", suite.Name, engine.Operator, s.Name, s.Operator)
+					}
 					// The parser is the judge of what a scenario may hold.
 					data, err := scenario.Marshal(s)
 					if err == nil {

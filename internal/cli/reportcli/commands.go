@@ -2,6 +2,7 @@
 package reportcli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -87,7 +88,7 @@ func (t tally) String() string {
 // setting says in a line what a report was run against.
 func setting(report *reports.Report) string {
 	var facts []string
-	for _, fact := range [][2]string{{"KubeBlocks", report.OperatorVersion}, {"source", report.Source}, {"defect", report.Defect}} {
+	for _, fact := range [][2]string{{cmp.Or(report.Operator, "KubeBlocks"), report.OperatorVersion}, {"source", report.Source}, {"defect", report.Defect}} {
 		if fact[1] != "" {
 			facts = append(facts, fact[0]+" "+fact[1])
 		}

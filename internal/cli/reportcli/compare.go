@@ -64,11 +64,12 @@ func compareCommand() *cobra.Command {
 	var c comparison
 	var format string
 	command := &cobra.Command{
-		Use:   "compare OLD NEW",
+		Use:   "compare OLD NEW | compare RUN",
 		Short: "Show what changed between two runs",
 		Long: "Compare shows what changed between two runs, each given as its folder or its report.json.\n" +
-			"It exits with 1 if a step newly fails, passed and is now skipped, or has an outage or a\nduration that grew beyond the noise margin. A failure counts once, with all its side effects.",
-		Args: cobra.ExactArgs(2),
+			"It exits with 1 if a step newly fails, passed and is now skipped, or has an outage or a\nduration that grew beyond the noise margin. A failure counts once, with all its side effects.\n" +
+			"Runs under different operators, or one run with several, are shown side by side with no verdict.",
+		Args: cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			render, ok := map[string]func(*comparison) string{"text": (*comparison).text, "markdown": (*comparison).markdown}[strings.ToLower(format)]
 			if !ok {
@@ -77,13 +78,26 @@ func compareCommand() *cobra.Command {
 			if c.outage < 0 || c.duration < 0 {
 				return errors.New("a margin cannot be negative")
 			}
-			before, beforeErr := load(args[0])
-			after, afterErr := load(args[1])
-			if err := errors.Join(beforeErr, afterErr); err != nil {
+			var loaded []*reports.Report
+			var failures []error
+			for _, path := range args {
+				report, err := load(path)
+				loaded, failures = append(loaded, report), append(failures, err)
+			}
+			if err := errors.Join(failures...); err != nil {
 				return err
 			}
-			c.compare(before, after)
-			if _, err := io.WriteString(command.OutOrStdout(), render(&c)); err != nil {
+			var text string
+			switch pairs := operatorPairs(loaded[0], loaded[len(loaded)-1]); {
+			case len(pairs) > 0:
+				text = sideBySide(pairs, strings.EqualFold(format, "markdown"))
+			case len(loaded) == 1:
+				return errors.New("give two runs, or one that took the same scenario through two operators")
+			default:
+				c.compare(loaded[0], loaded[1])
+				text = render(&c)
+			}
+			if _, err := io.WriteString(command.OutOrStdout(), text); err != nil {
 				return Exit{statusBroken, err}
 			}
 			if c.regressions() > 0 {
@@ -230,8 +244,7 @@ func (c *comparison) figures(pair runPair, i int, was reports.Step) {
 			c.add(shrank, one)
 		}
 	}
-	// These steps end the service on purpose, so their outage is only the rest of their duration.
-	if now.Name != "delete" && now.Name != "stop" {
+	if !endsService(now) {
 		figure(was.OutageSeconds, now.OutageSeconds, c.outage, longerOutage, shorterOutage)
 	}
 	if isSpec(now) {

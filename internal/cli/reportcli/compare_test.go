@@ -100,3 +100,28 @@ func TestCompareWholeScenarios(t *testing.T) {
 	noCluster := save(run("etcd", "", harness("kind failed")), run("redis", "", harness("kind failed")))
 	expect(t, []string{"compare", "--fail-on-missing", fewer, noCluster}, 1, "1 regression\n")
 }
+
+func TestCompareShowsOperatorsSideBySide(t *testing.T) {
+	save := func(runs ...reports.Run) string {
+		dir, report := t.TempDir(), reports.Report{Version: 1, Runs: runs}
+		must(t, report.Write(dir))
+		return dir
+	}
+	moved, lost := passed("kill-1", 40, 31), failed("kill-1", checks.LostWrite, "x")
+	moved.PrimaryMoved, moved.ElectionSeconds, lost.OutageSeconds, lost.Writes.Lost = true, 29, 4, 7
+	first := reports.Run{Engine: "postgresql", Suite: "lifecycle", Steps: []reports.Step{moved, passed("a|b", 1, 0)}}
+	second := reports.Run{Operator: "cloudnative-pg", Engine: "postgresql", Suite: "lifecycle", Steps: []reports.Step{lost, skipped("own")}}
+	want := []string{
+		"postgresql/lifecycle: kubeblocks / cloudnative-pg", " | PASSED / FAILED | 31.0 / 4.0 | 29.0 / - | 0 / 7 |",
+		`| a\|b | PASSED / - | 0.0 / - |`, "| own | - / SKIPPED | - / - | - / - | - / - |",
+	}
+	expect(t, []string{"compare", "--format", "markdown", save(first), save(second)}, 0, want[1:]...)
+	expect(t, []string{"compare", "--format", "markdown", save(second, first)}, 0, want[1:]...)
+	expect(t, []string{"compare", save(first), save(second)}, 0, want[0], "31.0 / 4.0")
+	expect(t, []string{"compare", save(first)}, 2, "give two runs")
+
+	// Two nights of one matrix are compared operator by operator.
+	healthy := second
+	healthy.Steps = []reports.Step{moved}
+	expect(t, []string{"compare", save(first, healthy), save(first, second)}, 1, "cloudnative-pg/postgresql/lifecycle kill-1: lost-write")
+}

@@ -1,6 +1,7 @@
 package reportcli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shakedown/shakedown/engines"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/reports"
 )
@@ -69,13 +71,18 @@ func checkMerge(out string, dirs []string) error {
 
 func merge(out string, dirs []string) (*reports.Report, error) {
 	var merged reports.Manifest
+	var operators string
 	for _, dir := range dirs {
 		job := readJob(dir)
 		if !job.Started.IsZero() && (merged.Started.IsZero() || job.Started.Before(merged.Started)) {
 			merged.Started, merged.Seed = job.Started, job.Seed
 		}
+		operators = union(operators, cmp.Or(job.Operator, engines.KubeBlocks))
 		merged.Source, merged.OperatorVersion = union(merged.Source, job.Source), union(merged.OperatorVersion, job.OperatorVersion)
 		merged.Harness, merged.Defect = union(merged.Harness, job.Harness), union(merged.Defect, job.Defect)
+		if operators != engines.KubeBlocks {
+			merged.Operator = operators
+		}
 		merged.PreviousVersion = union(merged.PreviousVersion, job.PreviousVersion)
 		merged.Charts, merged.StandIns = appendNew(merged.Charts, job.Charts), appendNew(merged.StandIns, job.StandIns)
 		for i, share := range job.Shares {

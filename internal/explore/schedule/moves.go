@@ -64,7 +64,7 @@ func (m Model) allMoves() []move {
 		add(overlapping, scenario.Params{During: operation, From: "peers"}, "network-partition")
 	}
 	add(requested, plain, "connection-stress", "bench", "full-cpu", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-random",
-		"operator-kill", "operator-down", "node-drain", "node-restart", "node-pause")
+		"operator-kill", "operator-down", "node-drain", "node-restart", "node-pause", "node-partition")
 	for i := range moves {
 		// Brokers whose records are in a store have no volumes.
 		if slices.Contains([]string{"volume-expansion", "volume-loss", "disk-full", "disk-stall"}, moves[i].Name) {

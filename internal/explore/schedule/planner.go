@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"path"
 	"slices"
 
 	"github.com/shakedown/shakedown/scenario"
@@ -72,7 +73,9 @@ func NewPlanner(template scenario.Scenario, names []string, seed int64, known Co
 }
 
 // Target names the engine and topology, as coverage files do.
-func (p *Planner) Target() string { return p.template.Engine + "/" + p.template.Topology }
+func (p *Planner) Target() string {
+	return path.Join(p.template.Operator, p.template.Engine, p.template.Topology)
+}
 
 // survey finds every state that schedules can reach, and every pair that they can have.
 func (p *Planner) survey() {

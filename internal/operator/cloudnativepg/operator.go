@@ -55,7 +55,7 @@ func (o connection) Cluster(namespace, name string) operator.Cluster {
 }
 
 func (o connection) WatchPods(ctx context.Context, record func(history.Event)) (operator.PodWatch, error) {
-	return watch.OperatorPods(ctx, o.client, o.Namespace, "app.kubernetes.io/name=cloudnative-pg", record)
+	return watch.OperatorPods(ctx, o.client, o.Namespace, releaseLabel, record)
 }
 
 // tagVersion finds the server's version at the start of an image's tag.

@@ -11,8 +11,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/shakedown/shakedown/internal/kube"
@@ -143,4 +141,11 @@ func (o connection) Info() operator.Info {
 
 func (o connection) Cluster(namespace, name string) operator.Cluster {
 	return Cluster{Client: o.client, Line: o.Line, Namespace: namespace, Name: name}
+}
+
+func ignoreAbsence(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
 }

@@ -3,7 +3,6 @@ package kubeblocks
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"

@@ -2,9 +2,7 @@ package kubeblocks
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,7 +16,6 @@ import (
 	"github.com/shakedown/shakedown/internal/operator"
 	"github.com/shakedown/shakedown/internal/operator/clusterfile"
 	"github.com/shakedown/shakedown/internal/operator/watch"
-	"github.com/shakedown/shakedown/internal/yamlfile"
 	"github.com/shakedown/shakedown/scenario"
 )
 

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/shakedown/shakedown/internal/operator"
 	"github.com/shakedown/shakedown/internal/safetext"
 )
 

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"maps"

@@ -1,0 +1,12 @@
+description: >
+  After max_connections is raised and then removed from the spec, a failover leaves a replica that
+  cannot start. https://github.com/cloudnative-pg/cloudnative-pg/issues/10395
+operator: cloudnative-pg
+engine: postgresql
+shape: {replicas: 3}
+steps:
+  - reconfigure: {name: max_connections, value: 200}
+  - patch:
+      merge: {spec: {postgresql: {parameters: {max_connections: null}}}}
+      allow: [restart, election]
+  - delete-pod
