@@ -1,6 +1,10 @@
 package kubeblocks
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/shakedown/shakedown/internal/operator/watch"
+)
 
 func TestADefinitionNamesItsChart(t *testing.T) {
 	for label, want := range map[string]string{"redis-1.0.2": "redis 1.0.2", "lab-redis-cluster-1.1.0-beta.1": "lab-redis-cluster 1.1.0-beta.1"} {

@@ -49,7 +49,7 @@ func tailed(t *testing.T, patterns ...string) map[string]string {
 	must(t, err)
 	texts := map[string]string{}
 	for _, log := range logs {
-		texts[log.fate] = log.text
+		texts[log.Fate] = log.Text
 	}
 	return texts
 }
