@@ -10,6 +10,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +26,8 @@ var modules embed.FS
 type Module struct {
 	name     string
 	mod, sum []byte
+	// own is nil unless the module has source files of ours.
+	own fs.FS
 }
 
 // Open returns the module with the given name, such as "etcd".
@@ -34,12 +37,24 @@ func Open(name string) (Module, error) {
 		return Module{}, fmt.Errorf("no pinned module %s: %w", name, err)
 	}
 	sum, err := modules.ReadFile("modules/" + name + ".sum")
-	return Module{name, mod, sum}, err
+	return Module{name: name, mod: mod, sum: sum}, err
+}
+
+// With returns the module with source files of our own, which become its folder src.
+func (m Module) With(own fs.FS) Module {
+	m.own = own
+	return m
 }
 
 // Entry is the module's place in the cache.
 func (m Module) Entry() cache.Entry {
-	return cache.Entry{Name: m.name, Inputs: []string{string(m.mod), string(m.sum)}}
+	inputs := []string{string(m.mod), string(m.sum)}
+	if m.own != nil {
+		// Files that cannot be read fail the build.
+		digest, _ := cache.Digest(m.own)
+		inputs = append(inputs, digest)
+	}
+	return cache.Entry{Name: m.name, Inputs: inputs}
 }
 
 // Build returns a folder that holds the module's programs, linked statically. Each is named
@@ -66,6 +81,11 @@ func (m Module) Source(ctx context.Context, path string) (string, error) {
 }
 
 func (m Module) write(dir string) error {
+	if m.own != nil {
+		if err := os.CopyFS(filepath.Join(dir, "src"), m.own); err != nil {
+			return err
+		}
+	}
 	return errors.Join(
 		os.WriteFile(filepath.Join(dir, "go.mod"), m.mod, 0o644),
 		os.WriteFile(filepath.Join(dir, "go.sum"), m.sum, 0o644))

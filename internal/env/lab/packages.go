@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shakedown/shakedown/internal/env/apt"
+	"github.com/shakedown/shakedown/internal/env/conda"
 	"github.com/shakedown/shakedown/internal/env/gotool"
 )
 
@@ -69,7 +69,7 @@ func kubernetesPrograms() part {
 	packages := []string{"kubernetes-server=" + kubernetesVersion, "kubernetes-client=" + kubernetesVersion, "coredns=1.8.4"}
 	summary := "Kubernetes " + kubernetesVersion + " and CoreDNS, from conda-forge"
 	return newPart("kubernetes", summary, packages, nil, func(ctx context.Context, dir string, _ []string) error {
-		if err := conda(ctx, dir, "env", packages...); err != nil {
+		if err := conda.Install(ctx, dir, "env", packages...); err != nil {
 			return err
 		}
 		return os.Symlink("env/bin", dir+"/bin")
@@ -79,14 +79,8 @@ func kubernetesPrograms() part {
 // condaTree is a file system that holds one package of conda-forge's, in /usr/local.
 func condaTree(name, spec string) part {
 	return newPart(name, spec+", from conda-forge", []string{spec}, nil, func(ctx context.Context, dir string, _ []string) error {
-		return conda(ctx, dir, "usr/local", "--relocate-prefix", "/usr/local", spec)
+		return conda.Install(ctx, dir, "usr/local", "--relocate-prefix", "/usr/local", spec)
 	})
-}
-
-// conda installs packages in a folder under dir.
-func conda(ctx context.Context, dir, prefix string, args ...string) error {
-	options := []string{"create", "--yes", "--quiet", "--root-prefix", dir + "/mamba", "--prefix", dir + "/" + prefix, "--override-channels", "--channel", "conda-forge"}
-	return errors.Join(run(ctx, dir, "micromamba", append(options, args...)...), os.RemoveAll(dir+"/mamba"))
 }
 
 // module returns one of the pinned modules that are built into this binary.
