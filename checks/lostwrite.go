@@ -89,6 +89,9 @@ func (c *comparison) withinPromise(lost spans) spans {
 		if steady {
 			from = max(from, c.replicatedUntil(d))
 		}
+		if d.fellBack {
+			from = d.waitedAt.Add(-c.clock.Error - demotionSlack)
+		}
 		for n := range lost.all() {
 			at := c.corrected(c.ledger.endOf(n))
 			if from <= at && at <= to && (!steady || len(d.slots) == 0 || holdsKey(d.slots, c.cluster.Keys.Key(n))) {
@@ -135,6 +138,9 @@ type demotion struct {
 	slots []slotRange
 	// doubtful is set if only a failed probe shows it, so that the member may have carried on.
 	doubtful bool
+	// fellBack is set if it had stopped waiting for replicas, at some time after waitedAt.
+	fellBack bool
+	waitedAt history.Time
 }
 
 // probeTimedOut reports whether a probe got no answer in time. Such a member may still take writes.
@@ -163,6 +169,7 @@ func noteDeath(v *view, pod *history.Pod, at history.Time) {
 func demote(v *view, m member, at history.Time, doubtful bool) {
 	c, s := v.cluster, v.step
 	d := demotion{pod: m.Pod, group: c.groupOf[m.Pod], disturbed: at, ended: at, soleUntil: m.answeredAt, doubtful: doubtful}
+	d.fellBack, d.waitedAt = m.answered.FellBack, m.waitedAt
 	d.slots = slices.DeleteFunc(slices.Clone(m.slots), func(r slotRange) bool { return r.owner != m.Pod })
 	if m.Error != "" {
 		d.disturbed = m.answeredAt
@@ -195,11 +202,11 @@ func demote(v *view, m member, at history.Time, doubtful bool) {
 // excusedDemotions returns the demotions by which the engine's promise lets this step lose writes.
 func excusedDemotions(v *view) []demotion {
 	s := v.step
-	if v.run.Promise.ReplicationLag <= 0 || s.firstActed == 0 || !s.Allow.Election && !s.Allow.Downtime {
+	if s.firstActed == 0 || !s.Allow.Election && !s.Allow.Downtime {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(s.demotions), func(d demotion) bool {
 		carriedOn := v.cluster.live.pod(d.pod) != nil && !s.disturbed(d.pod) && v.cluster.members[d.pod].claims()
-		return d.doubtful && carriedOn
+		return d.doubtful && carriedOn || v.run.Promise.ReplicationLag <= 0 && !d.fellBack
 	})
 }

@@ -36,7 +36,34 @@ func TestWhoseLossIsAllowed(t *testing.T) {
 		w.relabel()
 		return writes.intersect(w.node("db-0").data), writes.intersect(w.node("s-0").data)
 	}
+	// fallBack has the primary wait for its replicas for 3 s and then not for 3 s, and returns the writes of both times.
+	fallBack := func(w *world) (waited, alone spans) {
+		w.start(election, fault)
+		waited = w.writesIn(s)
+		w.pass(2 * s)
+		w.node("db-0").says.FellBack = true
+		return waited, w.writesIn(3 * s)
+	}
+	lose := func(w *world, lost spans) {
+		w.elect("db-1")
+		w.relabel()
+		w.drop(lost)
+	}
 	tell(t, []story{
+		{name: "after a fallback", want: "lost-write?", play: func(w *world) {
+			_, alone := fallBack(w)
+			lose(w, alone)
+		}},
+		{name: "before a fallback", want: "lost-write", play: func(w *world) {
+			waited, _ := fallBack(w)
+			lose(w, waited)
+		}},
+		{name: "in a fallback that has ended", want: "lost-write", play: func(w *world) {
+			_, alone := fallBack(w)
+			w.node("db-0").says.FellBack = false
+			w.pass(2 * s)
+			lose(w, alone)
+		}},
 		{name: "the last moment of a long step", promise: asynchronous, play: slowRestart(s / 2), want: "lost-write?"},
 		{name: "all of a long step", promise: asynchronous, play: slowRestart(time.Minute), want: "lost-write lost-write?"},
 		{name: "a primary that takes writes while its probes time out", promise: asynchronous, want: "lost-write?", play: func(w *world) {

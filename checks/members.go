@@ -22,6 +22,8 @@ type member struct {
 	answeredAt history.Time
 	// followedAt is the latest probe before its present time as primary, or else its latest.
 	followedAt history.Time
+	// waitedAt is its latest answer before it fell back to asynchronous replication, or else its latest.
+	waitedAt history.Time
 }
 
 // claims reports whether the member called itself primary in this probe.
@@ -36,12 +38,15 @@ func (v *view) addProbe(probe history.Probe, at history.Time) {
 		// The probe of a pod that is gone can time out after its successor has answered.
 		return
 	}
-	now := member{Probe: probe, at: at, claimedAt: at, answered: before.answered, answeredAt: before.answeredAt}
+	now := member{Probe: probe, at: at, claimedAt: at, answered: before.answered, answeredAt: before.answeredAt, waitedAt: before.waitedAt}
 	if before.claims() && now.claims() && before.UID == probe.UID {
 		now.claimedAt = before.claimedAt
 	}
 	if probe.Error == "" {
 		now.answered, now.answeredAt = probe, at
+		if !probe.FellBack {
+			now.waitedAt = at
+		}
 		s.samples.probes++
 		s.noteTerm(before.answered, probe, at)
 		s.noteProgress(v.now, "member", probe.Pod, probe.UID, probe.Role, probe.Leader, probe.Peers, probe.Map, probe.Trouble == "", leadersAndInSync(probe))

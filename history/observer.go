@@ -112,6 +112,8 @@ type Probe struct {
 	Map string `json:"map,omitempty"`
 	// Migrating is set while it is handing the keys of a slot over, or taking them.
 	Migrating bool `json:"migrating,omitempty"`
+	// FellBack is set while a primary that should wait for a replica has given that up.
+	FellBack bool `json:"fellBack,omitempty"`
 	// Trouble is what it reports to be wrong with itself, such as a broken replication link.
 	Trouble string `json:"trouble,omitempty"`
 	// Partitions is what a broker says of the log. It is empty if it does not know the topic.
