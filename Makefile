@@ -8,7 +8,7 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golang
 export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
-.PHONY: build e2e e2e-examples test test-examples test-logs test-packages test-race test-lab lint apidiff fuzz bench bench-detect
+.PHONY: build e2e e2e-examples test test-examples test-logs test-databases test-packages test-race test-lab lint apidiff fuzz bench bench-detect
 
 build:
 	@go build -ldflags '-s -w -X github.com/shakedown/shakedown/internal/cli.version=$(VERSION)' -o bin/shakedown ./cmd/shakedown
@@ -42,6 +42,11 @@ endif
 # These tests start real brokers, which takes minutes. They fetch Kafka and Pulsar, and install Java if need be.
 test-logs:
 	go test -tags servers -p 1 -count 1 -timeout 30m -run 'Kafka|Pulsar' ./dbclient ./internal/cli/dbcli
+
+# These tests start real databases from conda-forge, which takes minutes. They need micromamba, and install Debian's MariaDB.
+test-databases:
+	command -v mariadb-install-db || $(as_root) apt-get install --yes --no-install-recommends mariadb-server-core mariadb-client-core
+	go test -tags servers -count 1 -timeout 30m -run 'MySQL|MariaDB|MongoDB' ./dbclient
 
 # These packages start goroutines. The race detector needs cgo, and so a C compiler.
 test-race: test-packages

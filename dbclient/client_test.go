@@ -14,7 +14,7 @@ import (
 
 func TestBadTargets(t *testing.T) {
 	for want, spoil := range map[string]func(*Target){
-		"choose from command, etcd, ": func(t *Target) { t.Driver = "mysql" },
+		"choose from command, etcd, ": func(t *Target) { t.Driver = "oracle" },
 		"missing port":                func(t *Target) { t.Address = "127.0.0.1" },
 		"prefix":                      func(t *Target) { t.Keys.Prefix = "" },
 		"value size":                  func(t *Target) { t.Keys.ValueSize = 0 },

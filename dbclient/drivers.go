@@ -11,6 +11,8 @@ import (
 	"github.com/shakedown/shakedown/dbclient/driver"
 	"github.com/shakedown/shakedown/dbclient/driver/etcd"
 	"github.com/shakedown/shakedown/dbclient/driver/kafka"
+	"github.com/shakedown/shakedown/dbclient/driver/mongodb"
+	"github.com/shakedown/shakedown/dbclient/driver/mysql"
 	"github.com/shakedown/shakedown/dbclient/driver/postgresql"
 	"github.com/shakedown/shakedown/dbclient/driver/pulsar"
 	"github.com/shakedown/shakedown/dbclient/driver/redis"
@@ -28,6 +30,8 @@ func init() {
 	Register(driver.CommandDriver, func() driver.Driver { return &command.Driver{} })
 	Register("etcd", etcd.New)
 	Register("kafka", kafka.New)
+	Register("mongodb", mongodb.New)
+	Register("mysql", mysql.New)
 	Register("postgresql", postgresql.New)
 	Register("pulsar", pulsar.New)
 	Register("redis", redis.New)

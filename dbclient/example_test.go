@@ -61,6 +61,6 @@ func ExampleRegister() {
 	}
 	fmt.Println(result.Copies[0].Pod, "holds the writes", result.Copies[0].Intact)
 	// Output:
-	// [command etcd kafka memory postgresql pulsar redis redis-cluster]
+	// [command etcd kafka memory mongodb mysql postgresql pulsar redis redis-cluster]
 	// memory-0 holds the writes [[0 10]]
 }

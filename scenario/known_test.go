@@ -79,7 +79,7 @@ func TestKnownFailuresThatCanMatchNothingAreWarnings(t *testing.T) {
 		{"step: [stopp, stop]", `unknown step "stopp"`, true},
 		{"checks: [slow]", `unknown check "slow"`, false},
 		{"checks: inconclusive", "is never a known failure", false},
-		{"step: stop, engine: mysql", `unknown engine "mysql"`, false},
+		{"step: stop, engine: oracle", `unknown engine "oracle"`, false},
 		{"step: stop, engine: etcd, topology: replication", `unknown topology "replication"`, false},
 		{"step: stop, suite: fault", `unknown suite "fault"`, false},
 		{"step: stop, suite: faults, scenario: pod", `suite faults has no scenario "pod"`, false},

@@ -76,8 +76,8 @@ func TestRunRefusesBadInput(t *testing.T) {
 	api := fakeapi.Start(t, "1.0.2")
 	for _, c := range []struct{ name, args, want string }{
 		{"no engine", "", "the engines are: etcd"},
-		{"engine", "--engine mysql", `"mysql"; choose from: etcd`},
-		{"engine after all", "--engine all,mysql", `"mysql"; choose from: etcd`},
+		{"engine", "--engine oracle", `"oracle"; choose from: etcd`},
+		{"engine after all", "--engine all,oracle", `"oracle"; choose from: etcd`},
 		{"topology", "--engine etcd --topology ring", `"ring"; choose from: cluster (etcd)`},
 		{"one of two topologies", "--engine etcd --topology cluster,ring", `"ring"`},
 		{"suite", "--engine etcd --suite smoke", "choose from: lifecycle"},
@@ -126,7 +126,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 		{"absent matrix", "--matrix absent.yaml", "absent.yaml"},
 		{"empty matrix", matrix("# nothing\n"), "m.yaml: the file is empty"},
 		{"matrix with a suite", matrix("engine: etcd") + " --suite lifecycle", "leave out"},
-		{"matrix engine", matrix("- engine: etcd\n- engine:\n  - mysql\n"), `m.yaml:3: unknown engine "mysql"; valid choices: etcd`},
+		{"matrix engine", matrix("- engine: etcd\n- engine:\n  - oracle\n"), `m.yaml:3: unknown engine "oracle"; valid choices: etcd`},
 		{"matrix topology", matrix("- engine: etcd\n  topology: ring\n"), `m.yaml:2: unknown topology "ring"; valid choices: cluster, all`},
 		{"matrix suite", matrix("- engine: etcd\n  suite: [smoke]\n"), `m.yaml:2: unknown suite "smoke"; valid choices: lifecycle`},
 		{"matrix field", matrix("- engines: [etcd]\n"), "valid choices: engine, topology, serviceVersion, suite"},

@@ -38,7 +38,7 @@ func TestTheBuiltInListAppliesUnlessBugsAreToShow(t *testing.T) {
 func TestAUsersListIsSavedWithItsScenarios(t *testing.T) {
 	isolate(t)
 	list := file(t, "k.yaml", `
-- {link: "http://a", step: stop, engine: mysql}
+- {link: "http://a", step: stop, engine: oracle}
 - {link: "http://b", step: stop, engine: redis}
 - {link: "http://c", step: stop, suite: lifecycle}
 - {link: "http://d", step: [stop, start], chart: etcd 1.0}
@@ -52,7 +52,7 @@ func TestAUsersListIsSavedWithItsScenarios(t *testing.T) {
 	equal(t, links("--engine", "etcd", "--known-failures", list), []string{"http://c", "http://d"})
 
 	stdout, stderr := shakedown(t, 0, "explore", "--dry-run", "--engine", "etcd", "--known-failures", list)
-	contains(t, stderr, `k.yaml:2: unknown engine "mysql"`, "k.yaml:2: this known failure can match nothing")
+	contains(t, stderr, `k.yaml:2: unknown engine "oracle"`, "k.yaml:2: this known failure can match nothing")
 	must(t, os.Remove(list))
 	equal(t, links("--scenario", strings.TrimSpace(stdout)), []string{"http://d"})
 }

@@ -2,7 +2,6 @@ package postgresql
 
 import (
 	"context"
-	"unicode"
 
 	"github.com/jackc/pgx/v5"
 
@@ -25,14 +24,8 @@ func (c *conn) Has(ctx context.Context, key string) (found bool, err error) {
 }
 
 func (c *conn) Scan(ctx context.Context, keys history.Keys, from uint64, each func(history.Entry)) error {
-	start, size := keys.Prefix, max(16, pageBytes/(len(keys.Key(0))+keys.ValueSize))
-	if from > 0 {
-		if err := c.scanRange(ctx, start, keys.Key(0), size, each); err != nil {
-			return err
-		}
-		start = keys.Key(from)
-	}
-	return c.scanRange(ctx, start, keys.Prefix+string(unicode.MaxRune), size, each)
+	size := max(16, pageBytes/(len(keys.Key(0))+keys.ValueSize))
+	return driver.ScanRanges(keys, from, func(start, end string) error { return c.scanRange(ctx, start, end, size, each) })
 }
 
 // scanRange starts each page at the last key of the one before, so that the two rows of a

@@ -120,7 +120,7 @@ func TestBadUsage(t *testing.T) {
 	c := against("etcd", testserver.FreeAddress(t), "--test", "executionloop")
 	for want, args := range map[string][]string{
 		"choose from benchmark, ": {"--test", "soak"},
-		"choose from etcd, ":      {"--dbtype", "mysql"},
+		"choose from etcd, ":      {"--dbtype", "oracle"},
 		"--port":                  {"--port", "0"},
 		"needs --master":          {"--dbtype", "sentinelredis"},
 		"needs --query":           {"--test", "query"},

@@ -290,7 +290,7 @@ func TestErrorsReachTheCaller(t *testing.T) {
 	for want, err := range map[string]error{
 		"no cluster":     client.SetMembers(ctx, nil),
 		"rate":           client.Watch(ctx, Target{Driver: "etcd"}),
-		"unknown driver": client.Watch(ctx, Target{Driver: "mysql", Rate: 1}),
+		"unknown driver": client.Watch(ctx, Target{Driver: "oracle", Rate: 1}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
