@@ -45,12 +45,13 @@ func (f *file) fields() []yamlfile.Field {
 			yamlfile.Optional("port", "The default is the component's port.", yamlfile.Count(&t.Service.Port, maxPort)),
 			yamlfile.Optional("createFor", "A role label. If the addon makes no Service, the cluster asks for one that leads to this role.", word(&t.Service.Role)),
 		})),
-		yamlfile.Optional("driver", "The driver whose protocol the database speaks, such as redis, postgresql or etcd.", name(&t.Driver)),
+		yamlfile.Optional("driver", "The driver whose protocol the database speaks, such as redis, postgresql, mysql, mongodb or etcd.", name(&t.Driver)),
 		yamlfile.Optional("commands", "Shell commands that run in the database's pods, in place of a driver.", f.commands()),
+		yamlfile.Optional("transfers", "Also move money between accounts, and check their total. The drivers mysql and postgresql can.", yamlfile.Boolean(&t.Transfers)),
 		yamlfile.Optional("promise", "What the database promises. By default it loses no acknowledged write.", yamlfile.Mapping([]yamlfile.Field{
 			yamlfile.Optional("replicationLag", "A primary that is replaced may lose its writes from this long before.", yamlfile.Duration(&t.Promise.ReplicationLag)),
 			yamlfile.Optional("fencing", "Two members never acknowledge writes as primary at once.", yamlfile.Boolean(&t.Promise.Fencing)),
-			yamlfile.Optional("linearizable", "Reads and writes are linearizable. Of the built-in drivers, only etcd can check it.", yamlfile.Boolean(&t.Promise.Linearizable)),
+			yamlfile.Optional("linearizable", "Reads and writes are linearizable. Of the built-in drivers, etcd and mongodb can check it.", yamlfile.Boolean(&t.Promise.Linearizable)),
 		})),
 		yamlfile.Optional("failover", "How a dead primary is replaced.", yamlfile.Mapping([]yamlfile.Field{
 			yamlfile.Optional("time", "How long that takes. The default is 30s.", yamlfile.Duration(&t.Failover)),

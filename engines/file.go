@@ -99,6 +99,8 @@ func (f *file) conflict() (field, problem string) {
 		return "driver", `the engine lacks the field "driver" or "commands"`
 	case commands && t.Promise.Linearizable:
 		return "promise", "commands cannot check that a database is linearizable; remove that promise"
+	case commands && t.Transfers:
+		return "transfers", "commands cannot make transfers; remove that field"
 	case commands && (f.hasMonitors() || data.Shards > 0):
 		return "commands", "commands cannot ask a monitor or find a key's shard; remove monitor and shards from the components"
 	case t.Single && data.Replicas > 1:

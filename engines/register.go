@@ -25,6 +25,8 @@ func init() {
 	Register(postgreSQL())
 	Register(kafka())
 	Register(pulsar())
+	Register(mySQL())
+	Register(mongoDB())
 }
 
 // Register adds an engine, which --engine, scenario files and specs can then name. Call it from

@@ -41,6 +41,8 @@ var addons = map[string]func() addon{
 	},
 	"redis":      func() addon { return redisSystem().addon("7.0", "7.0.12") },
 	"postgresql": func() addon { return postgresSystem().addon("15", olderPostgres) },
+	"mysql":      mySQLAddon,
+	"mongodb":    mongoDBAddon,
 	"valkey":     valkeyAddon,
 	"kafka":      func() addon { return javaAddon("kafka", "Kafka", maven.KafkaVersion, embed.FS{}) },
 	"pulsar":     func() addon { return javaAddon("pulsar", "Pulsar", maven.PulsarVersion, pulsar.Settings) },
