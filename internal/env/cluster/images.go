@@ -74,7 +74,20 @@ func (k Kind) LoadWorkloads(archives ...string) error {
 	if err != nil {
 		return err
 	}
-	return eachNode(workers, func(node nodes.Node, present nodeImages) error {
+	return loadInto(workers, archives)
+}
+
+// LoadEverywhere is like LoadWorkloads, for the control plane too.
+func (k Kind) LoadEverywhere(archives ...string) error {
+	all, err := k.Nodes()
+	if err != nil || len(archives) == 0 {
+		return err
+	}
+	return loadInto(all, archives)
+}
+
+func loadInto(targets []nodes.Node, archives []string) error {
+	return eachNode(targets, func(node nodes.Node, present nodeImages) error {
 		for _, archive := range archives {
 			ids, err := image.IDs(archive)
 			if err != nil {

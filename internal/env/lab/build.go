@@ -13,6 +13,8 @@ import (
 type Build struct {
 	// Images are the archives of the operator's and the addons' images.
 	Images []string
+	// ControlImages are those of them that the control plane needs too.
+	ControlImages []string
 	// These folders are in Go's module cache.
 	OperatorChart, OperatorCRDs, SnapshotCRDs string
 	// OperatorManifest is a file there, for an operator that has no chart.

@@ -30,6 +30,7 @@ func PrepareCloudNativePG(ctx context.Context, log *progress.Log, version string
 	if err != nil {
 		return nil, err
 	}
+	build.ControlImages = build.Images[len(build.Images)-1:]
 	source, err := module("cloudnative-pg-"+version).Source(ctx, "github.com/cloudnative-pg/cloudnative-pg")
 	build.OperatorManifest = filepath.Join(source, "releases", "cnpg-"+version+".yaml")
 	return build, err

@@ -68,6 +68,9 @@ func (p *Plan) provideImages(ctx context.Context, log *progress.Log, stack *Stac
 	}
 	last := cmp.Or(first.next, first)
 	if first.lab != nil {
+		if err := stack.kind.LoadEverywhere(slices.Concat(first.controlImages, last.controlImages)...); err != nil {
+			return err
+		}
 		if err := stack.kind.LoadWorkloads(slices.Concat(first.images, last.images)...); err != nil {
 			return err
 		}

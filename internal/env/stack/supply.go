@@ -14,8 +14,8 @@ import (
 type supply struct {
 	// lab is nil for the published source. Any of its builds can start the cluster.
 	lab *lab.Build
-	// images are the archives of all the lab's builds.
-	images []string
+	// images are the archives of all the lab's builds, and controlImages those for the control plane too.
+	images, controlImages []string
 	// operator is KubeBlocks, and manifest CloudNativePG. Each is nil if the cluster keeps the one
 	// that it has, or needs none.
 	operator *cluster.Release
@@ -49,5 +49,5 @@ func (p *Plan) gather(ctx context.Context, log *progress.Log, keep map[string]bo
 }
 
 func (s *supply) addLab(build *lab.Build) {
-	s.lab, s.images = build, append(s.images, build.Images...)
+	s.lab, s.images, s.controlImages = build, append(s.images, build.Images...), append(s.controlImages, build.ControlImages...)
 }
