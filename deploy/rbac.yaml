@@ -1,4 +1,4 @@
-# What "shakedown run", "nightly", "doctor" and "cleanup" need on a cluster that has KubeBlocks and its addons.
+# What "shakedown run", "nightly", "doctor" and "cleanup" need on a cluster that has CloudNativePG, or KubeBlocks and its addons.
 # Written by "make generate". See docs/nightly.md before you apply it.
 ---
 apiVersion: v1
@@ -231,6 +231,32 @@ rules:
   - backuprepos
   verbs:
   - list
+- apiGroups:
+  - postgresql.cnpg.io
+  resources:
+  - clusters
+  verbs:
+  - create
+  - get
+  - list
+  - watch
+  - patch
+  - update
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - patch
+- apiGroups:
+  - postgresql.cnpg.io
+  resources:
+  - clusters/status
+  verbs:
+  - get
+  - patch
+  - update
 - apiGroups:
   - ""
   resources:
