@@ -39,7 +39,7 @@ func TestARootlessEngineDoesWithoutOurStorage(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(dir, string(c.runtime)), fmt.Appendf(nil, "#!/bin/sh\necho warning >&2\necho '%s'\n", c.info), 0o755))
 			plan, err := Options{Source: Published}.Plan(t.Context(), Needs{})
 			must(t, err)
-			if found := plan.Diagnose(t.Context(), nil)[1]; (found.Level == Limited) != c.rootless || found.Level == Missing {
+			if found := plan.Diagnose(t.Context(), nil, false)[1]; (found.Level == Limited) != c.rootless || found.Level == Missing {
 				t.Errorf("doctor says %+v", found)
 			}
 
