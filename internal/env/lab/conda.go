@@ -18,7 +18,7 @@ var mongoctlSource embed.FS
 
 func mySQLAddon() addon {
 	return addon{images: condaImage(conda.MySQL(), nil, "bin/mysqld", "bin/mysql", "share/mysql/english/errmsg.sys",
-		"lib/plugin/group_replication.so", "lib/plugin/semisync_source.so", "lib/plugin/semisync_replica.so")}
+		"lib/plugin/component_reference_cache.so", "lib/plugin/group_replication.so", "lib/plugin/semisync_source.so", "lib/plugin/semisync_replica.so")}
 }
 
 func mongoDBAddon() addon {

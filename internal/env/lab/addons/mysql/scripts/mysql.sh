@@ -82,26 +82,28 @@ replicate() {
 
 start() {
   trap 'exit 0' TERM
-  local options=(--no-defaults --user root --basedir /usr/local --innodb-buffer-pool-size 32M --innodb-redo-log-capacity 16M --innodb-use-native-aio=OFF)
+  local options=(--no-defaults --user root --basedir /usr/local --character-set-server utf8mb4 --collation-server utf8mb4_bin
+    --innodb-buffer-pool-size 32M --innodb-redo-log-capacity 16M --innodb-use-native-aio=OFF
+    --auto-generate-certs=OFF --sha256-password-auto-generate-rsa-keys=OFF)
   if [ ! -d "$volume/data" ]; then
     rm -rf "$volume/new"
-    mysqld "${options[@]}" --datadir "$volume/new" --initialize-insecure --init-file /dev/stdin \
-      <<<"CREATE USER root IDENTIFIED BY '$MYSQL_PWD'; GRANT ALL ON *.* TO root WITH GRANT OPTION;"
+    printf '%s;\n' "CREATE USER root IDENTIFIED BY '$MYSQL_PWD'" "GRANT ALL ON *.* TO root WITH GRANT OPTION" >/tmp/init.sql
+    mysqld "${options[@]}" --datadir "$volume/new" --initialize-insecure --init-file /tmp/init.sql
     mv "$volume/new" "$volume/data"
   fi
   if [ "$TOPOLOGY" = mgr ]; then
-    options+=(--plugin-load group_replication.so --group-replication-start-on-boot=OFF --group-replication-local-address "$self:33061"
-      --group-replication-group-name "$(md5sum <<<"$domain" | sed -E 's/(.{8})(.{4})(.{4})(.{4})(.{12}).*/\1-\2-\3-\4-\5/')"
-      --group-replication-ip-allowlist 10.0.0.0/8 --group-replication-recovery-get-public-key=ON --group-replication-recovery-reconnect-interval 1
-      --group-replication-member-expel-timeout "$expel" --group-replication-unreachable-majority-timeout 5 --group-replication-autorejoin-tries 0
-      --group-replication-exit-state-action READ_ONLY)
+    options+=(--plugin-load group_replication.so --group-replication-start-on-boot=OFF --group-replication-local-address="$self:33061"
+      --group-replication-group-name="$(md5sum <<<"$domain" | sed -E 's/(.{8})(.{4})(.{4})(.{4})(.{12}).*/\1-\2-\3-\4-\5/')"
+      --group-replication-ip-allowlist=10.0.0.0/8 --group-replication-recovery-get-public-key=ON --group-replication-recovery-reconnect-interval=1
+      --group-replication-member-expel-timeout="$expel" --group-replication-unreachable-majority-timeout=5 --group-replication-autorejoin-tries=0
+      --group-replication-exit-state-action=READ_ONLY)
   else
     options+=(--plugin-load 'semisync_source.so;semisync_replica.so' --rpl-semi-sync-replica-enabled=ON --skip-replica-start)
   fi
   replicate &
   exec mysqld "${options[@]}" --datadir "$volume/data" --server-id $((${HOSTNAME##*-} + 1)) --report-host "$self" --super-read-only=ON \
     --gtid-mode ON --enforce-gtid-consistency=ON --relay-log relay --max-connections 1000 --skip-name-resolve --mysqlx=OFF \
-    --performance-schema-digests-size 0 --performance-schema-error-size 0 --performance-schema-instrument '%=OFF' \
+    --performance-schema-digests-size 0 --performance-schema-error-size 0 --performance-schema-instrument='%=OFF' \
     --performance-schema-events-statements-history-long-size 0 --performance-schema-events-statements-history-size 0
 }
 
