@@ -40,5 +40,7 @@ func ExampleRegister() {
 	// postgresql replication
 	// kafka combined
 	// pulsar pulsar-basic-cluster
+	// mysql mgr
+	// mongodb replicaset
 	// my-store cluster
 }

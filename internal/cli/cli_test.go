@@ -129,7 +129,7 @@ func TestRunRefusesBadInput(t *testing.T) {
 		{"matrix engine", matrix("- engine: etcd\n- engine:\n  - oracle\n"), `m.yaml:3: unknown engine "oracle"; valid choices: etcd`},
 		{"matrix topology", matrix("- engine: etcd\n  topology: ring\n"), `m.yaml:2: unknown topology "ring"; valid choices: cluster, all`},
 		{"matrix suite", matrix("- engine: etcd\n  suite: [smoke]\n"), `m.yaml:2: unknown suite "smoke"; valid choices: lifecycle`},
-		{"matrix field", matrix("- engines: [etcd]\n"), "valid choices: engine, topology, serviceVersion, suite"},
+		{"matrix field", matrix("- engines: [etcd]\n"), "valid choices: operator, engine, topology, serviceVersion, suite"},
 		{"matrix version", matrix("- engine: etcd\n  serviceVersion: '>3'\n"), "m.yaml:2: serviceVersion must be a version"},
 		{"matrix empty list", matrix("- engine: []\n"), "m.yaml:1: engine must list from 1"},
 		{"matrix tab", matrix("- engine: etcd\n\tsuite: lifecycle\n"), "m.yaml:2: this line is indented with a tab"},

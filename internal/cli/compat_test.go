@@ -96,7 +96,7 @@ func TestCompatRefusals(t *testing.T) {
 	for args, want := range map[string]string{
 		"":                                 "--type is missing",
 		"--type 0":                         "--allow-install",
-		"--type 6":                         "15 (etcd)",
+		"--type 999":                       "15 (etcd)",
 		"--type 15 --engine etcd":          "leave out --engine",
 		"--type 15 --upgrade true":         "--previous-version",
 		"--type 15 --enable-proxy true":    "--topology",

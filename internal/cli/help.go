@@ -23,7 +23,7 @@ var commandGroups = []group{
 }
 
 var runFlagGroups = []group{
-	{"What to run:", "operator engine topology suite steps scenario matrix cluster-file engine-file rerun-failed share dry-run for length schedules coverage runs"},
+	{"What to run:", "engine topology operator suite steps scenario matrix cluster-file engine-file rerun-failed share dry-run for length schedules coverage runs"},
 	{"The database:", "service-version replicas shards cpu memory storage storage-class min-volume-size tls"},
 	{"The run and its verdict:", "out parallel seed rate budget-scale fail-fast strict known-failures no-known-bugs keep defect"},
 	{"An existing Kubernetes cluster:", "kubeconfig context allow-install allow-upgrade allow-disruption image image-pull-secret"},

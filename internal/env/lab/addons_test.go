@@ -47,6 +47,9 @@ func TestEachExampleEngineFitsItsAddon(t *testing.T) {
 	for _, path := range paths {
 		example, err := engines.Load(path)
 		must(t, err)
+		if example.Name == "mariadb" {
+			continue // It describes the official addon, for which the lab has no stand-in.
+		}
 		dir, err := AddonChart(t.Context(), example.Addon, "1.0.2")
 		must(t, err)
 		objects := render(t, dir)
