@@ -104,10 +104,10 @@ func explainUnsettled(v *view, conditions []condition, looping bool, now history
 func conditionFindings(v *view, conditions []condition, now history.Time) []Finding {
 	var findings []Finding
 	for i, c := range conditions {
-		if slices.IndexFunc(conditions, c.subject.has) < i {
+		if slices.IndexFunc(conditions, c.has) < i {
 			continue
 		}
-		texts := describeEach(filter(conditions, c.subject.has), func(o condition) string { return o.text })
+		texts := describeEach(filter(conditions, c.has), func(o condition) string { return o.text })
 		finding := errorf(c.check, c.since, "%s", some(texts, "; "))
 		finding.WithinBudget = withinBudget(v, c.subject, conditions, now)
 		switch {

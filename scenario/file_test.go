@@ -110,7 +110,7 @@ const etcd = "engine: etcd\n"
 // mistakes are refused by the parser and the schema alike.
 var mistakes = map[string]string{
 	etcd + "steps: [stop]\nshap: {}":                                         `s.yaml:3: unknown field "shap" in the scenario; valid choices: name, description, operator, engine, topology, shape, budgets, steps`,
-	"engine: oracle\nsteps: [stop]":                                           `s.yaml:1: unknown engine "oracle"; valid choices: etcd, redis`,
+	"engine: oracle\nsteps: [stop]":                                          `s.yaml:1: unknown engine "oracle"; valid choices: etcd, redis`,
 	etcd + "topology: replication\nsteps: [stop]":                            `s.yaml:2: unknown topology "replication"; valid choices: cluster`,
 	etcd + "steps:\n- stop\n- kill1":                                         `s.yaml:4: unknown step "kill1"; valid choices: create, stop,`,
 	etcd + "steps:\n- kill1: {}":                                             `s.yaml:3: unknown step "kill1"`,
