@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/chaos/agent"
@@ -121,11 +121,15 @@ func (t timed) plan(r *runner.Execution, params scenario.Params) (runner.Action,
 	fault := held{
 		what: fmt.Sprintf("%s in %s", t.name, strings.Join(operator.Names(pods), ", ")), outlook: t.outlook(r, pods, params), reachable: t.harm == isolating,
 		begin: func(ctx context.Context, limit time.Duration) ([]chaos.End, error) {
+			services, err := r.Client.CoreV1().Services(r.Namespace).List(ctx, metav1.ListOptions{})
+			if err != nil {
+				return nil, fmt.Errorf("list the cluster's Services: %w", err)
+			}
 			victims, err := victimsOf(db, pods)
 			ends := make([]chaos.End, len(victims))
 			err = cmp.Or(err, each(victims, func(i int, victim chaos.Victim) (err error) {
 				own := order
-				own.Limit, own.Peers = limit, t.peers(r, victim, pods, params)
+				own.Limit, own.Peers = limit, t.peers(r, victim, pods, params, services.Items)
 				ends[i], err = agentOf(r).Hold(ctx, chaosClient(r), victim, own)
 				return err
 			}))
@@ -178,32 +182,6 @@ func (t timed) outlook(r *runner.Execution, pods []operator.Pod, params scenario
 	default:
 		return engines.Outlook{}
 	}
-}
-
-// peers returns the addresses that a network fault in a victim affects. A partition parts the
-// struck pods from the other members, or from each other if there are no others. It spares
-// proxies and the observer, which are clients. The other faults spare nobody.
-func (t timed) peers(r *runner.Execution, victim chaos.Victim, struck []operator.Pod, params scenario.Params) []netip.Addr {
-	var addresses []string
-	for _, pod := range r.DB.Pods() {
-		part := r.DB.Part(pod.Part)
-		client := !part.Probed && !part.Controller && pod.Part != struck[0].Part
-		beside := params.Target == "minority" && slices.Contains(operator.Names(struck), pod.Name)
-		if pod.Name != victim.Pod.Name && (t.harm != isolating || params.From != "api" && !client && !beside) {
-			addresses = append(addresses, pod.Status.PodIP)
-		}
-	}
-	if t.harm != isolating {
-		// It comes first because it is never struck, and so is the fairest to measure against.
-		addresses = slices.Insert(addresses, 0, r.ObserverPod.Status.PodIP)
-	}
-	var peers []netip.Addr
-	for _, address := range addresses {
-		if peer, err := netip.ParseAddr(address); err == nil {
-			peers = append(peers, peer)
-		}
-	}
-	return peers
 }
 
 func startAgents(r *runner.Execution, pods []operator.Pod) func(context.Context) error {
