@@ -85,7 +85,7 @@ func Defects() []Defect {
 			Summary: "A primary that cannot renew its lock goes on taking writes"},
 		{Name: "postgresql-config-ignored", Engine: "postgresql", Suite: "day2", Step: "reconfigure", Checks: by(checks.NoEffect),
 			Summary: "A changed parameter never reaches the server"},
-		{Name: "mysql-returns-writable", Engine: "mysql", Step: "kill-1", Checks: by(checks.MultiplePrimaries),
+		{Name: "mysql-returns-writable", Engine: "mysql", Suite: "faults", Step: "sigkill", Checks: by(checks.MultiplePrimaries),
 			Summary: "A primary that has crashed takes writes before it joins its group again"},
 		{Name: "mongodb-rolls-back", Engine: "mongodb", Step: "vertical-scaling", Checks: by(checks.LostWrite),
 			Summary: "A forced change of the members rolls back writes that the primary had acknowledged"},

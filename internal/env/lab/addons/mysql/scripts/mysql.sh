@@ -80,6 +80,14 @@ replicate() {
   "$TOPOLOGY"
 }
 
+# A member that leaves its group with commits under way takes almost a minute to shut down.
+stop() {
+  trap '' TERM
+  sql "SET lock_wait_timeout = 3; SET GLOBAL super_read_only = ON" || true
+  kill "$1"
+  wait "$1"
+}
+
 start() {
   trap 'exit 0' TERM
   local options=(--no-defaults --user root --basedir /usr/local --character-set-server utf8mb4 --collation-server utf8mb4_bin
@@ -101,10 +109,12 @@ start() {
     options+=(--plugin-load 'semisync_source.so;semisync_replica.so' --rpl-semi-sync-replica-enabled=ON --skip-replica-start)
   fi
   replicate &
-  exec mysqld "${options[@]}" --datadir "$volume/data" --server-id $((${HOSTNAME##*-} + 1)) --report-host "$self" --super-read-only=ON \
+  mysqld "${options[@]}" --datadir "$volume/data" --server-id $((${HOSTNAME##*-} + 1)) --report-host "$self" --super-read-only=ON \
     --gtid-mode ON --enforce-gtid-consistency=ON --relay-log relay --max-connections 1000 --skip-name-resolve --mysqlx=OFF \
     --performance-schema-digests-size 0 --performance-schema-error-size 0 --performance-schema-instrument='%=OFF' \
-    --performance-schema-events-statements-history-long-size 0 --performance-schema-events-statements-history-size 0
+    --performance-schema-events-statements-history-long-size 0 --performance-schema-events-statements-history-size 0 &
+  trap "stop $!; exit" TERM
+  wait $!
 }
 
 # Like the official probe this fails while the server is down, and the operator then leaves the old
