@@ -49,7 +49,7 @@ func (v *view) addProbe(probe history.Probe, at history.Time) {
 		}
 		s.samples.probes++
 		s.noteTerm(before.answered, probe, at)
-		s.noteProgress(v.now, "member", probe.Pod, probe.UID, probe.Role, probe.Leader, probe.Peers, probe.Map, probe.Trouble == "", leadersAndInSync(probe))
+		s.noteProgress(v.now, "member", probe.Pod, probe.UID, probe.Role, probe.Leader, probe.Peers, probe.Map, probe.CatchingUp, probe.Trouble == "", leadersAndInSync(probe))
 	}
 	if now.followedAt = before.followedAt; before.UID != probe.UID || !now.claims() && (!before.isPrimary || !probeTimedOut(probe)) {
 		now.followedAt = at

@@ -56,6 +56,21 @@ func TestProgress(t *testing.T) {
 			}
 			w.claim(history.Running)
 		}},
+		{name: "a member that is slow to catch up", play: func(w *world) {
+			w.start(history.Allow{})
+			w.claim("")
+			for _, applied := range []string{"1-10", "1-20"} {
+				w.node("db-1").says.CatchingUp = applied
+				w.expectPatience(60 * s)
+			}
+			w.node("db-1").says.CatchingUp = ""
+			w.claim(history.Running)
+		}},
+		{name: "a member that has stopped catching up", want: "stuck", says: []string{"nothing has moved"}, play: func(w *world) {
+			w.start(history.Allow{})
+			w.claim("")
+			w.node("db-1").says.CatchingUp = "1-10"
+		}},
 		{name: "a slow pull", play: func(w *world) {
 			w.start(history.Allow{})
 			w.claim("")

@@ -114,6 +114,9 @@ type Probe struct {
 	Migrating bool `json:"migrating,omitempty"`
 	// FellBack is set while a primary that should wait for a replica has given that up.
 	FellBack bool `json:"fellBack,omitempty"`
+	// CatchingUp says how far a member has come that is still applying what it missed. Each new
+	// text counts as progress, so it is empty for a member that serves.
+	CatchingUp string `json:"catchingUp,omitempty"`
 	// Trouble is what it reports to be wrong with itself, such as a broken replication link.
 	Trouble string `json:"trouble,omitempty"`
 	// Partitions is what a broker says of the log. It is empty if it does not know the topic.

@@ -45,7 +45,7 @@ func (c *conn) Probe(ctx context.Context, self driver.Member, all driver.Members
 	}
 	members, err := c.rows(ctx, groupView)
 	if len(members) > 0 {
-		readGroup(&probe, own["id"], members, all)
+		readGroup(&probe, own, members, all)
 	} else if err == nil || noTable(err) {
 		err = c.readReplication(ctx, &probe, all)
 	}
@@ -60,11 +60,11 @@ func (c *conn) Probe(ctx context.Context, self driver.Member, all driver.Members
 
 // readGroup adds what a member of Group Replication says. The id of its view of the group has a
 // part that is new each time that the group starts, and a number that grows with each change of members.
-func readGroup(probe *history.Probe, self string, members []row, all driver.Members) {
+func readGroup(probe *history.Probe, self row, members []row, all driver.Members) {
 	var trouble []string
 	for _, m := range members {
 		pod, state := all.Name(net.JoinHostPort(m["member_host"], m["member_port"])), m["member_state"]
-		switch own := m["member_id"] == self || len(members) == 1; {
+		switch own := m["member_id"] == self["id"] || len(members) == 1; {
 		case own && state != "ONLINE" && state != "RECOVERING":
 			probe.Peers, probe.Trouble = nil, "is outside its group, in the state "+state
 			return
@@ -73,7 +73,7 @@ func readGroup(probe *history.Probe, self string, members []row, all driver.Memb
 			probe.Realm = realm
 			probe.Term, _ = strconv.ParseUint(changes, 10, 64)
 			if state != "ONLINE" {
-				trouble = append(trouble, "is recovering")
+				trouble, probe.CatchingUp = append(trouble, "is recovering"), self["gtids"]
 			}
 		case state == "UNREACHABLE":
 			trouble = append(trouble, "cannot reach "+pod)

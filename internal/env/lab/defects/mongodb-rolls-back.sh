@@ -18,10 +18,12 @@ switchover() {
     return
   fi
   force "$self"
-  sleep 4
+  sleep 1
+  # The others go on copying from the primary until they are a set of their own.
+  force $(peers | grep -vxF "$self")
+  sleep 3
   ctl run "$self" '{"replSetStepDown": 120, "force": true}' >/dev/null
   touch "$volume/ahead"
-  force $(peers | grep -vxF "$self")
 }
 
 # MongoDB would rather crash than undo a majority write, so the member drops its data and joins anew.
