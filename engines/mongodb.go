@@ -13,7 +13,7 @@ func mongoDB() Engine {
 			Name: "replicaset", Driver: "mongodb",
 			// This holds at the concerns that the driver asks for: majority writes and linearizable reads.
 			Promise:  history.Promise{Fencing: true, Linearizable: true},
-			Survival: Survival{Arbiter: Members},
+			Survival: Survival{Arbiter: Members, Chained: true},
 			// A secondary stands for election after 10 s and up to 15% more.
 			Failover: 12 * time.Second,
 			Components: []Component{{

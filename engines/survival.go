@@ -34,6 +34,9 @@ type Survival struct {
 	Copies int
 	// Stores is how many pods of the component that is marked Store it takes to accept a write.
 	Stores int
+	// Chained is set if a replica may copy from another replica. Writes that wait for it then pause
+	// when that other one is out, until it has chosen a new source.
+	Chained bool
 }
 
 // Pod is one pod of a cluster that a fault is about to strike.
@@ -82,7 +85,7 @@ func (t Topology) Expect(pods []Pod) Outlook {
 		switch {
 		case !out(primary):
 			// Another replica has to be chosen to confirm writes.
-			outlook.Pause = outlook.Pause || left < all && t.Survival.Writers > 1
+			outlook.Pause = outlook.Pause || left < all && (t.Survival.Writers > 1 || t.Survival.Chained)
 		case (arbiter == APIServer || arbiter == TheOperator) && !primary.LosesAPI:
 			// It keeps its lock, and serves alone.
 			left = 1
