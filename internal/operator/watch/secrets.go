@@ -2,6 +2,7 @@ package watch
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 	"sync"
 
@@ -9,6 +10,10 @@ import (
 
 	"github.com/shakedown/shakedown/internal/safetext"
 )
+
+// publicKeys name the values in a Secret that only say where to log in, and as whom. They are also
+// the names of containers and Services, which a report must show.
+var publicKeys = []string{"username", "user", "dbname", "host", "port"}
 
 // secrets remembers every secret value that a namespace has held, to keep them out of what is saved.
 type secrets struct {
@@ -36,7 +41,7 @@ func (s *secrets) learn(secret *corev1.Secret) {
 	}
 	s.data[secret.Name] = secret.Data
 	for key, value := range secret.Data {
-		if key != "username" && len(value) >= safetext.ShortestSecret {
+		if !slices.Contains(publicKeys, key) && len(value) >= safetext.ShortestSecret {
 			s.Add(append(strings.Split(strings.TrimSpace(string(value)), "\n"), base64.StdEncoding.EncodeToString(value))...)
 		}
 	}
