@@ -110,7 +110,9 @@ func postgresSystem() system {
 func (s system) base() part {
 	return layer(s.name+"-layer", s.tree,
 		"./usr/share/doc", "./usr/share/man", "./usr/share/locale", "./usr/share/i18n", "./var/lib/postgresql/15",
-		"./usr/lib/*/libLLVM*", "./usr/lib/*/libz3*", "./usr/lib/postgresql/*/lib/bitcode", "./etc/apt/sources.list*", "./dev/*")
+		// Without LLVM, PostgreSQL's JIT module fails every costly query. Without the module too, it does not try.
+		"./usr/lib/*/libLLVM*", "./usr/lib/*/libz3*", "./usr/lib/postgresql/*/lib/bitcode", "./usr/lib/postgresql/*/lib/llvmjit*",
+		"./etc/apt/sources.list*", "./dev/*")
 }
 
 func (s system) overlay(version string) part {
