@@ -72,8 +72,10 @@ func (c *Client) direct(m Member) driver.Endpoint {
 	return c.endpoint(m.Part, m.Address, m.Host)
 }
 
-// ownWay returns the endpoint of a member whose group has a way of its own.
-func (c *Client) ownWay(address string) (driver.Endpoint, bool) {
+// ownWays is the directory of the members whose group has a way of its own.
+type ownWays struct{ *Client }
+
+func (c ownWays) Find(address string) (driver.Endpoint, bool) {
 	m, found := c.roster().Find(address)
 	_, own := c.ways[m.Group]
 	return c.direct(m), found && own && m.Group != m.Part
@@ -83,7 +85,7 @@ func (c *Client) ownWay(address string) (driver.Endpoint, bool) {
 // Service in front of it, so one that names any member will do.
 func (c *Client) service() driver.Endpoint {
 	to := c.endpoint(c.target.Entry, c.target.Address, "")
-	to.Sentinel, to.Others = c.target.Sentinel, c.ownWay
+	to.Sentinel, to.Others = c.target.Sentinel, ownWays{c}
 	if to.TLS == nil {
 		return to
 	}

@@ -33,13 +33,18 @@ type Endpoint struct {
 	Topic    string
 	Sentinel Sentinel
 	// Others, if set, knows the servers that have other credentials than this one. At uses it.
-	Others func(address string) (Endpoint, bool)
+	Others Directory
+}
+
+// Directory finds the endpoint of a server by its address.
+type Directory interface {
+	Find(address string) (Endpoint, bool)
 }
 
 // At returns the endpoint of another server of the same cluster, such as one that a redirection names.
 func (e Endpoint) At(address string) Endpoint {
 	if e.Others != nil {
-		if other, ok := e.Others(address); ok {
+		if other, ok := e.Others.Find(address); ok {
 			return other
 		}
 	}
