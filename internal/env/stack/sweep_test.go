@@ -76,3 +76,17 @@ func TestNamespacesThatRunsLeave(t *testing.T) {
 		t.Errorf("%q are left", api.Namespaces())
 	}
 }
+
+func TestALabWithoutKubeBlocksRemovesItsNamespaces(t *testing.T) {
+	isolate(t)
+	// The server knows none of the kinds of KubeBlocks.
+	api := fakeapi.Start(t, "1.0.2")
+	stack, err := open(t, api, Options{Image: "image"})
+	must(t, err)
+	stack.Source = Lab
+	namespace, err := stack.NewNamespace(t.Context(), nil)
+	must(t, err)
+	if must(t, namespace.Release(t.Context(), false)); len(api.Namespaces()) > 0 {
+		t.Errorf("%q are left", api.Namespaces())
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
@@ -146,7 +147,10 @@ func (c Cluster) SetVariable(ctx context.Context, name, value string) error {
 func SetComponentFinalizer(ctx context.Context, client *kube.Client, namespace, finalizer string, present bool) error {
 	api := client.Dynamic.Resource(components).Namespace(namespace)
 	found, err := api.List(ctx, metav1.ListOptions{})
-	if err != nil {
+	if apierrors.IsNotFound(err) {
+		// The cluster has only another operator.
+		return nil
+	} else if err != nil {
 		return err
 	}
 	for _, item := range found.Items {
