@@ -49,8 +49,9 @@ func underCloudNativePG(async Topology) []Topology {
 	data := async.Components[0]
 	data.Container, data.Account, data.ReplicaLabel = "postgres", "superuser", "replica"
 	async.Components, async.Service.Name = []Component{data}, "rw"
-	// A primary is replaced once three probes, 10 s apart, have failed and its lease of 15 s has run out.
-	async.Failover, async.Survival.Arbiter = 45*time.Second, TheOperator
+	// A silent primary is replaced once three probes, 10 s apart, have failed, the operator has waited
+	// 30 s for its status, and its lease of 15 s has run out.
+	async.Failover, async.Survival.Arbiter = 75*time.Second, TheOperator
 	async.Started, async.Skips = "SELECT pg_postmaster_start_time()", map[string]string{}
 	for why, steps := range map[string][]string{
 		"CloudNativePG has no policies for a deletion":                    {"update-policy", "delete-protected"},

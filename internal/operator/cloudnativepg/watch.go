@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -87,7 +88,10 @@ func clusterState(item *unstructured.Unstructured, pods []operator.Pod) history.
 	}
 	status := c.Status
 	state.Progress = fmt.Sprintf("%d instances, %d ready, primary %s", status.Instances, status.ReadyInstances, status.CurrentPrimary)
-	if state.Unmet = watch.Unmet(status.Conditions); status.PhaseReason != "" && status.Phase != healthyPhase {
+	// A demoted primary reports that it refuses to archive, and only the next full log segment clears
+	// that. Our clusters have no archive.
+	conditions := slices.DeleteFunc(slices.Clone(status.Conditions), func(c metav1.Condition) bool { return c.Type == "ContinuousArchiving" })
+	if state.Unmet = watch.Unmet(conditions); status.PhaseReason != "" && status.Phase != healthyPhase {
 		state.Why = []string{status.PhaseReason}
 	}
 	nudged := !slices.ContainsFunc(pods, func(pod operator.Pod) bool {

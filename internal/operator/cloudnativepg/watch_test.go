@@ -69,3 +69,15 @@ func TestAScaleInSparesThePrimary(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyArchivingMayBeFalse(t *testing.T) {
+	const cluster = `
+apiVersion: postgresql.cnpg.io/v1
+kind: Cluster
+metadata: {name: db1}
+status: {conditions: [{type: ContinuousArchiving, status: "False"}, {type: ConsistentSystemID, status: "False"}]}
+`
+	if unmet := clusterState(parse(t, cluster)[0], nil).Unmet; len(unmet) != 1 || !strings.HasPrefix(unmet[0], "ConsistentSystemID") {
+		t.Errorf("got %q", unmet)
+	}
+}
