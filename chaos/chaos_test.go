@@ -45,3 +45,23 @@ func TestProofs(t *testing.T) {
 		}
 	}
 }
+
+func TestASecondDeathDoesNotHideAKill(t *testing.T) {
+	with := func(restarts int32, id string, exit corev1.ContainerStateTerminated) *corev1.Pod {
+		p := pod("old", restarts, 0)
+		p.Status.ContainerStatuses[1].ContainerID, p.Status.ContainerStatuses[1].LastTerminationState.Terminated = id, &exit
+		return p
+	}
+	victim := Victim{Pod: with(1, "struck", corev1.ContainerStateTerminated{ContainerID: "earlier", ExitCode: 137}), Container: "db"}
+	killed := with(1, "struck", corev1.ContainerStateTerminated{ContainerID: "struck", ExitCode: 137})
+	diedAgain := with(3, "third", corev1.ContainerStateTerminated{ContainerID: "second"})
+	crash := &Crash{}
+	for i, now := range []*corev1.Pod{victim.Pod, killed, diedAgain} {
+		if proof := crash.Prove(victim, now); proof.Holds != (now == diedAgain) {
+			t.Errorf("look %d: got %+v", i+1, proof)
+		}
+	}
+	if proof := new(Crash).Prove(victim, diedAgain); proof.Holds {
+		t.Errorf("a kill that was never seen: got %+v", proof)
+	}
+}

@@ -22,8 +22,8 @@ const (
 type Crash struct {
 	Agent       Agent
 	OutOfMemory bool
-	// measured holds what the agent saw, by the victim's UID.
-	measured sync.Map
+	// measured holds what the agent saw, and exits how the container ended, by the victim's UID.
+	measured, exits sync.Map
 }
 
 // Inject implements Fault.
@@ -43,16 +43,18 @@ func (c *Crash) Inject(ctx context.Context, client Client, victim Victim) (strin
 
 // Prove implements Fault.
 func (c *Crash) Prove(victim Victim, now *corev1.Pod) history.Proof {
+	exit := c.exitOf(victim, now)
 	proof := Terminate{}.Prove(victim, now)
-	if !proof.Holds {
+	switch {
+	case exit == nil:
+		return history.Proof{Text: proof.Text}
+	case !proof.Holds:
 		return proof
 	}
-	exit := status(now, victim.Container).LastTerminationState.Terminated
+	proof.Text = fmt.Sprintf("container %s of pod %s restarted after exit code %d", victim.Container, victim.Pod.Name, exit.ExitCode)
 	stored, _ := c.measured.Load(victim.Pod.UID)
 	measured, _ := stored.(history.Proof)
 	switch {
-	case exit == nil:
-		proof.Holds = false
 	case !c.OutOfMemory:
 		proof.Holds = exit.ExitCode == killedCode
 	case exit.Reason == "OOMKilled":
@@ -64,4 +66,20 @@ func (c *Crash) Prove(victim Victim, now *corev1.Pod) history.Proof {
 		proof.Holds, proof.Text = false, proof.Text+", and not for lack of memory"
 	}
 	return proof
+}
+
+// exitOf returns how the struck container ended, or nil. It keeps what it has seen, since a pod's
+// status forgets that when the container dies again.
+func (c *Crash) exitOf(victim Victim, now *corev1.Pod) *corev1.ContainerStateTerminated {
+	if now != nil {
+		after := status(now, victim.Container)
+		for _, exit := range []*corev1.ContainerStateTerminated{after.State.Terminated, after.LastTerminationState.Terminated} {
+			if exit != nil && exit.ContainerID == status(victim.Pod, victim.Container).ContainerID {
+				c.exits.Store(victim.Pod.UID, exit)
+			}
+		}
+	}
+	stored, _ := c.exits.Load(victim.Pod.UID)
+	exit, _ := stored.(*corev1.ContainerStateTerminated)
+	return exit
 }

@@ -75,7 +75,7 @@ func overlap(r *runner.Execution, operation, fault runner.Action) runner.Action 
 			struck = *fault.Prove(ctx).Proof
 			return struck.Holds || fault.Holds > 0
 		})
-		return history.Acted{What: "wait for the " + request.What, Request: request.Request}, err
+		return history.Acted{What: "wait for the operation: " + request.What, Request: request.Request}, err
 	}
 	both.Prove = func(ctx context.Context) history.Event {
 		done := operation.Prove(ctx)
