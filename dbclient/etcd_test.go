@@ -10,6 +10,7 @@ import (
 
 	"github.com/shakedown/shakedown/dbclient"
 	"github.com/shakedown/shakedown/dbclient/driver/drivertest"
+	"github.com/shakedown/shakedown/dbclient/internal/clienttest"
 	"github.com/shakedown/shakedown/history"
 	"github.com/shakedown/shakedown/test/testserver"
 )
@@ -39,19 +40,7 @@ func TestEtcd(t *testing.T) {
 	})
 
 	t.Run("registers are linearizable", func(t *testing.T) {
-		target := target
-		target.Registers = true
-		f := newFixture(t, target, members...)
-		stop := f.Start()
-		testserver.Eventually(t, func() error {
-			ops := registerOps(f.Events())
-			if !slices.ContainsFunc(ops, func(op history.RegisterOp) bool { return op.Key >= dbclient.LiveRegisters && op.Swapped }) {
-				return fmt.Errorf("no swap on a later key among %d operations", len(ops))
-			}
-			return nil
-		})
-		stop()
-		wantLinearizable(t, registerOps(f.Events()))
+		f := exerciseRegisters(t, target, members)
 		equal(t, "odd entries", f.Copies(0, catchUp)[0].OddCount, 0)
 	})
 
@@ -157,6 +146,28 @@ func registerOps(events []history.Event) (ops []history.RegisterOp) {
 		}
 	}
 	return ops
+}
+
+// exerciseRegisters runs the register workload until a later key has had a swap that took effect and
+// one that did not. All its operations have to be linearizable.
+func exerciseRegisters(t *testing.T, target dbclient.Target, members []dbclient.Member) *clienttest.Client {
+	target.Registers = true
+	f := newFixture(t, target, members...)
+	stop := f.Start()
+	testserver.Eventually(t, func() error {
+		ops := registerOps(f.Events())
+		for _, swapped := range []bool{true, false} {
+			if !slices.ContainsFunc(ops, func(op history.RegisterOp) bool {
+				return op.Key >= dbclient.LiveRegisters && op.Kind == history.Swap && op.Swapped == swapped
+			}) {
+				return fmt.Errorf("no swap on a later key gave %t among %d operations", swapped, len(ops))
+			}
+		}
+		return nil
+	})
+	stop()
+	wantLinearizable(t, registerOps(f.Events()))
+	return f
 }
 
 func wantLinearizable(t *testing.T, ops []history.RegisterOp) {

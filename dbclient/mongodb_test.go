@@ -4,7 +4,6 @@ package dbclient_test
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -88,25 +87,7 @@ func TestMongoDB(t *testing.T) {
 		}
 	})
 
-	t.Run("registers are linearizable", func(t *testing.T) {
-		target := target
-		target.Registers = true
-		f := newFixture(t, target, members...)
-		stop := f.Start()
-		testserver.Eventually(t, func() error {
-			ops := registerOps(f.Events())
-			for _, swapped := range []bool{true, false} {
-				if !slices.ContainsFunc(ops, func(op history.RegisterOp) bool {
-					return op.Key >= dbclient.LiveRegisters && op.Kind == history.Swap && op.Swapped == swapped
-				}) {
-					return fmt.Errorf("no swap on a later key gave %t among %d operations", swapped, len(ops))
-				}
-			}
-			return nil
-		})
-		stop()
-		wantLinearizable(t, registerOps(f.Events()))
-	})
+	t.Run("registers are linearizable", func(t *testing.T) { exerciseRegisters(t, target, members) })
 
 	t.Run("probes follow a step-down and the loss of members", func(t *testing.T) {
 		f := newFixture(t, target, members...)

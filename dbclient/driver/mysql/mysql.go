@@ -131,13 +131,13 @@ func (c *conn) each(ctx context.Context, statement string, see func(columns []st
 	}
 	defer rows.Close()
 	for more := true; more; more = rows.NextResultSet() {
+		columns, unnamed := rows.Columns()
+		cells, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
+		for i := range cells {
+			targets[i] = &cells[i]
+		}
 		for rows.Next() {
-			columns, err := rows.Columns()
-			cells, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
-			for i := range cells {
-				targets[i] = &cells[i]
-			}
-			if err := errors.Join(err, rows.Scan(targets...)); err != nil {
+			if err := errors.Join(unnamed, rows.Scan(targets...)); err != nil {
 				return err
 			}
 			see(columns, cells)
