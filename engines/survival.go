@@ -25,6 +25,9 @@ const (
 	TheOperator
 )
 
+// inKubernetes reports whether a primary's fate is decided through the API server, and not by a vote.
+func (a Arbiter) inKubernetes() bool { return a == APIServer || a == TheOperator }
+
 // Survival is what a topology needs in order to serve.
 type Survival struct {
 	// Writers is how many members of a group it takes to accept a write. Zero means a majority.
@@ -86,7 +89,7 @@ func (t Topology) Expect(pods []Pod) Outlook {
 		case !out(primary):
 			// Another replica has to be chosen to confirm writes.
 			outlook.Pause = outlook.Pause || left < all && (t.Survival.Writers > 1 || t.Survival.Chained)
-		case (arbiter == APIServer || arbiter == TheOperator) && !primary.LosesAPI:
+		case arbiter.inKubernetes() && !primary.LosesAPI:
 			// It keeps its lock, and serves alone.
 			left = 1
 		case arbiter == TheOperator && writers > 1 && left < all-1:
@@ -95,7 +98,7 @@ func (t Topology) Expect(pods []Pod) Outlook {
 		default:
 			outlook.Pause = true
 			voting, voters := count(t.voter(inGroup))
-			if left == 0 || arbiter != APIServer && arbiter != TheOperator && 2*voting <= voters {
+			if left == 0 || !arbiter.inKubernetes() && 2*voting <= voters {
 				left = 0
 			} else {
 				outlook.Deposed = append(outlook.Deposed, primary.Name)
