@@ -81,18 +81,22 @@ func (a Agent) Hold(ctx context.Context, client Client, victim Victim, order age
 	}()
 	reports := json.NewDecoder(output)
 	hangUp := func() { _, _ = keep.Close(), output.Close() }
-	var report agent.Report
-	if err = reports.Decode(&report); report.Unfit != "" {
-		err = fmt.Errorf("%w: %s", ErrUnavailable, report.Unfit)
+	next := func() (report agent.Report, err error) {
+		if err = reports.Decode(&report); report.Unfit != "" {
+			err = fmt.Errorf("%w: %s", ErrUnavailable, report.Unfit)
+		}
+		return report, err
 	}
-	if err != nil {
+	if _, err := next(); err != nil {
 		hangUp()
 		return nil, err
 	}
 	return once(func(ctx context.Context) (history.Proof, error) {
 		defer hangUp()
 		defer context.AfterFunc(ctx, hangUp)()
-		err := errors.Join(keep.Close(), reports.Decode(&report))
+		// Nobody reads the line if the fault is over already.
+		go func() { _, _ = io.WriteString(keep, "\n") }()
+		report, err := next()
 		if err == nil && report.Proof == nil {
 			err = errors.New("the agent's report has no proof")
 		}

@@ -62,7 +62,7 @@ func (s *step) countDeaths(pod *history.Pod, c history.Container, known int, at 
 func crashLoops(v *view, failed bool, now history.Time) []Finding {
 	var findings []Finding
 	for _, l := range v.step.loops {
-		if l.deaths < loopDeaths {
+		if allow := v.step.Allow; l.deaths < loopDeaths || !failed && allow.Crashes && slices.Contains(allow.Pods, l.pod) {
 			continue
 		}
 		pod := v.cluster.live.pod(l.pod)

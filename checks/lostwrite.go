@@ -1,5 +1,5 @@
 // The check "lost-write" finds a write that was acknowledged, or was read back earlier, and that a
-// replica lacks. It is only a warning if asynchronous replication allows the loss.
+// replica lacks. It is only a warning if asynchronous replication or syncing allows the loss.
 
 package checks
 
@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shakedown/shakedown/history"
 )
@@ -39,7 +40,11 @@ func findLostWrites(c *comparison) {
 	everywhere := fmt.Sprintf("%s (%s)", all, list(distinct(pods)))
 	c.reportLoss(Error, nowhere.minus(allowed), everywhere)
 	c.reportLoss(Error, somewhere, list(distinct(lacking))+" but not from the other replicas")
-	c.reportLoss(Warning, allowed, everywhere+", within what asynchronous replication may lose")
+	excuse := "asynchronous replication"
+	if c.step.powerLoss != nil {
+		excuse = "a loss of power"
+	}
+	c.reportLoss(Warning, allowed, everywhere+", within what "+excuse+" may lose")
 }
 
 func (c *comparison) reportLoss(severity Severity, lost spans, where string) {
@@ -82,7 +87,7 @@ func (c *comparison) withinPromise(lost spans) spans {
 	}
 	var allowed spans
 	for _, d := range slices.Concat(c.ledger.demotions, excusedDemotions(c.view)) {
-		from := d.disturbed.Add(-c.run.Promise.ReplicationLag - c.clock.Error)
+		from := d.disturbed.Add(-d.lag - c.clock.Error)
 		to := d.ended.Add(c.clock.Error + demotionSlack)
 		// While slots move, neither a key nor a group's content says who took a write.
 		steady := c.cluster.slotsMoved < from
@@ -114,7 +119,7 @@ func (c *comparison) replicatedUntil(d demotion) history.Time {
 		return 0
 	}
 	var ends []history.Time
-	from := d.disturbed.Add(-c.run.Promise.ReplicationLag)
+	from := d.disturbed.Add(-d.lag)
 	for n := range c.shards[i].anywhere.intersect(c.ledger.acked).all() {
 		if at := c.corrected(c.ledger.endOf(n)); from < at && at < d.soleUntil.Add(-c.clock.Error-demotionSlack) {
 			ends = append(ends, at)
@@ -134,6 +139,8 @@ type demotion struct {
 	// disturbed is the first sign that something was happening to it, and ended when it could take
 	// no more writes. Until soleUntil, no other member of its group can have taken any.
 	disturbed, ended, soleUntil history.Time
+	// lag is how long before the disturbance the writes that it may take were acknowledged.
+	lag time.Duration
 	// slots are those that it owned, if the engine has slots.
 	slots []slotRange
 	// doubtful is set if only a failed probe shows it, so that the member may have carried on.
@@ -193,7 +200,7 @@ func demote(v *view, m member, at history.Time, doubtful bool) {
 		}
 	}
 	// A member with no replica has nobody to lag behind it.
-	if max(size, s.sizes[d.group]) > 1 {
+	if max(size, s.sizes[d.group]) > 1 || s.powerLoss != nil {
 		d.disturbed = max(d.disturbed, s.from)
 		s.demotions = append(s.demotions, d)
 	}
@@ -205,8 +212,25 @@ func excusedDemotions(v *view) []demotion {
 	if s.firstActed == 0 || !s.Allow.Election && !s.Allow.Downtime {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(s.demotions), func(d demotion) bool {
+	var excused []demotion
+	for _, d := range s.demotions {
 		carriedOn := v.cluster.live.pod(d.pod) != nil && !s.disturbed(d.pod) && v.cluster.members[d.pod].claims()
-		return d.doubtful && carriedOn || v.run.Promise.ReplicationLag <= 0 && !d.fellBack
-	})
+		if d.lag = allowedLag(v, d); (!d.doubtful || !carriedOn) && (d.lag > 0 || d.fellBack) {
+			excused = append(excused, d)
+		}
+	}
+	return excused
+}
+
+// allowedLag returns how far back the promise lets a demoted primary lose writes. One that has lost
+// power and then leads again was never replaced, so only what it had not synced may be gone.
+func allowedLag(v *view, d demotion) time.Duration {
+	s := v.step
+	if s.powerLoss == nil {
+		return v.run.Promise.ReplicationLag
+	}
+	if v.cluster.members[d.pod].claims() && !slices.ContainsFunc(s.demotions, func(other demotion) bool { return other.group == d.group && other.pod != d.pod }) {
+		return s.powerLoss.Unsynced
+	}
+	return s.powerLoss.Unsynced + v.run.Promise.ReplicationLag
 }

@@ -106,3 +106,30 @@ func TestKeysHaveRedisClustersSlots(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAPowerLossMayTake(t *testing.T) {
+	const s = time.Second
+	// cut has db-0 lose power and its last writes. The leader is the primary afterwards.
+	cut := func(unsynced, lose time.Duration, leader string) func(*world) {
+		return func(w *world) {
+			w.begin(downtime, fault, byRequest)
+			w.succeed()
+			w.pass(10 * s)
+			lost := w.writesIn(lose)
+			w.emit(history.Event{Acted: &history.Acted{What: "cut the power", PowerLoss: &history.PowerLoss{Unsynced: unsynced}}})
+			w.die("db-0")
+			w.revive("db-0")
+			w.elect(leader)
+			w.relabel()
+			w.prove(true)
+			w.drop(lost)
+		}
+	}
+	tell(t, []story{
+		{name: "a primary that syncs every write", promise: asynchronous, play: cut(0, s/2, "db-0"), want: "lost-write"},
+		{name: "what was not synced", promise: asynchronous, play: cut(2*s, s, "db-0"), want: "lost-write?", says: []string{"a loss of power"}},
+		{name: "more than that", promise: asynchronous, play: cut(2*s, 4*s, "db-0"), want: "lost-write lost-write?"},
+		{name: "a successor that trails", promise: asynchronous, play: cut(0, s/2, "db-1"), want: "lost-write?"},
+		{name: "a successor that may not trail", play: cut(0, s/2, "db-1"), want: "lost-write"},
+	})
+}

@@ -89,6 +89,7 @@ type observations struct {
 	vacancies      map[string]vacancy
 	election       time.Duration
 	demotions      []demotion
+	powerLoss      *history.PowerLoss
 	moves          []primaryChange
 	regressions    []Finding
 	// unavailable is the sum of each writer's long waits that have ended.
@@ -164,6 +165,7 @@ func (s *step) act(acted history.Acted, at history.Time) {
 	if s.deed = acted.What; acted.Unmet != "" {
 		s.unmet = append(s.unmet, errorf(Assertion, at, "%s", acted.Unmet))
 	}
+	s.powerLoss = cmp.Or(acted.PowerLoss, s.powerLoss)
 	if acted.Heals {
 		s.healed = at
 	}

@@ -46,6 +46,10 @@ func TestRestarts(t *testing.T) {
 			w.crash("db-3", 2)
 			w.relabel()
 		}},
+		{name: "deaths that the step allows", play: func(w *world) {
+			w.start(history.Allow{Pods: []string{"db-2"}, Crashes: true})
+			w.crash("db-2", 3)
+		}},
 		{name: "five deaths", want: "crash-loop", play: func(w *world) {
 			w.start(replica)
 			w.crash("db-2", 5)

@@ -32,7 +32,7 @@ func postgreSQL() Engine {
 			Dynamic: Parameter{"work_mem", "9MB"}, Static: Parameter{"shared_buffers", "56MB"},
 		},
 		Steps:  []Step{{Name: "forced-failover"}},
-		Faults: []Step{{Name: "io-fault"}, {Name: "io-mistake"}, {Name: "io-attr-override"}},
+		Faults: []Step{{Name: "io-attr-override"}},
 	}
 	strict := async
 	strict.Name, strict.Base, strict.Setup = "replication-strict", async.Name, strictSetup

@@ -188,6 +188,8 @@ type Allow struct {
 	Election bool `json:"election,omitempty"`
 	// Downtime lets the service be away until the step settles, as in create, stop and start.
 	Downtime bool `json:"downtime,omitempty"`
+	// Crashes lets the containers of Pods die again and again, as long as the step settles.
+	Crashes bool `json:"crashes,omitempty"`
 	// Operator lets the operator's pods restart.
 	Operator bool `json:"operator,omitempty"`
 	// Deposed lists the primaries that a held fault cuts off, and that other members have to replace.
@@ -225,8 +227,16 @@ type Acted struct {
 	Generation int64 `json:"generation,omitempty"`
 	// Heals is set if this ends a fault that was held.
 	Heals bool `json:"heals,omitempty"`
+	// PowerLoss is set if this takes the power from the pods that the step may disturb.
+	PowerLoss *PowerLoss `json:"powerLoss,omitempty"`
 	// Unmet says how the result differs from what the scenario expects, if it does.
 	Unmet string `json:"unmet,omitempty"`
+}
+
+// PowerLoss is a fault that makes a volume forget whatever was not synced.
+type PowerLoss struct {
+	// Unsynced is for how long the engine's settings let an acknowledged write stay unsynced.
+	Unsynced time.Duration `json:"unsynced,omitempty"`
 }
 
 // Proof is the latest look at a step's effect from outside.

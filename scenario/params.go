@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"regexp"
+	"strings"
 	"time"
 
 	yaml "go.yaml.in/yaml/v3"
@@ -47,6 +48,8 @@ type Params struct {
 	From, Direction string
 	Percent, Kbps   int
 	Latency         time.Duration
+	// Offset is what is added to a clock.
+	Offset time.Duration
 	// Volumes is the retention policy "Retain" or "Delete".
 	Volumes string
 	// Parameter is "dynamic" or "static", and Stage "prepare-data" or "post-ready".
@@ -75,6 +78,25 @@ func ordinal(to *string) yamlfile.Value {
 		return &yamlfile.Schema{Type: []string{"integer", "string"}, Pattern: ordinalForm.Pattern.String()}
 	}
 	return v
+}
+
+// maxOffset keeps a clock that goes back well after 1970.
+const maxOffset = 10 * 365 * 24 * time.Hour
+
+func offset(to *time.Duration) yamlfile.Value {
+	return yamlfile.Scalar("whole seconds, minutes or hours, not zero and up to ten years, such as -5s, +90s or 1h30m",
+		yamlfile.Schema{Type: []string{"string"}, Pattern: `^[+-]?([0-9]+[hmsHMS])+$`},
+		func(s string) bool {
+			d, err := time.ParseDuration(strings.ToLower(s))
+			*to = d
+			return err == nil && d != 0 && d%time.Second == 0 && d.Abs() <= maxOffset
+		},
+		func() *yaml.Node {
+			if *to == 0 {
+				return nil
+			}
+			return yamlfile.TextNode(to.String())
+		})
 }
 
 // negated is true or false in a file, and the opposite in Go, where false has to be the default.
@@ -146,8 +168,9 @@ func paramFields(p *Params, components func() []string) []yamlfile.Field {
 			yamlfile.Choice(&p.During, yamlfile.Fixed("scale-out", "scale-in", "shard-scale-out", "shard-scale-in", "vertical-scaling", "restart"))),
 		yamlfile.Optional("from", "What the target is cut off from. Clients always reach it.", yamlfile.Choice(&p.From, yamlfile.Fixed("peers", "api", "both"))),
 		yamlfile.Optional("direction", "Which of the target's packets are dropped.", yamlfile.Choice(&p.Direction, yamlfile.Fixed("in", "out", "both"))),
-		yamlfile.Optional("percent", "The share of packets to strike.", yamlfile.Count(&p.Percent, 100)),
+		yamlfile.Optional("percent", "The share of packets, or of file operations, to strike.", yamlfile.Count(&p.Percent, 100)),
 		yamlfile.Optional("latency", "The delay to add to each packet.", yamlfile.Duration(&p.Latency)),
+		yamlfile.Optional("offset", "How far to shift the clock. With a minus it goes back.", offset(&p.Offset)),
 		yamlfile.Optional("kbps", "The bandwidth to leave, in kilobits a second.", yamlfile.Count(&p.Kbps, maxKbps)),
 		yamlfile.Optional("volumes", "The retention policy to set for the volumes that lose their pods.", yamlfile.Choice(&p.Volumes, yamlfile.Fixed("Retain", "Delete"))),
 		yamlfile.Optional("parameter", "Which of the engine's parameters to change. A static one needs a restart.", yamlfile.Choice(&p.Parameter, yamlfile.Fixed("dynamic", "static"))),

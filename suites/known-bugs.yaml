@@ -9,7 +9,7 @@
 - link: https://github.com/apecloud/kubeblocks-addons/issues/2481
   summary: A dead primary keeps its role label
   operator: ">=1.0.1 <=1.0.2"
-  step: [kill-1, pod-failure]
+  step: [kill-1, pod-failure, power-loss, io-fault]
   checks: wrong-role-label
   message: (is labelled (primary|leader)|leads to \S+, \S+), but the primary is
 

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,8 +22,11 @@ import (
 // errUnfit is the error of a fault that would reach beyond its pod.
 var errUnfit = errors.New("the volume cannot be struck safely")
 
-// errMisses is the error of a network fault that the pod's traffic would pass by.
+// errMisses is the error of a fault that the pod's traffic or work would pass by.
 var errMisses = errors.New("it would miss")
+
+// errAskedToEnd is the cause of a fault's end if the harness has asked for it, and is not just gone.
+var errAskedToEnd = errors.New("the harness has ended the fault")
 
 // strike is an order, and the container that it has been checked to name.
 type strike struct {
@@ -37,7 +41,8 @@ var faults = map[Kind]func(context.Context, strike) (history.Proof, error){
 	Kill: kill, Freeze: freeze, Exhaust: exhaust, Burn: burn,
 	Partition: partition, Loss: impair, Delay: impair, Duplicate: impair, Corrupt: impair, Throttle: impair,
 	DNSError: misresolve, DNSRandom: misresolve,
-	FillDisk: fillDisk, StallDisk: stallDisk,
+	FillDisk: fillDisk, StallDisk: stallDisk, CutPower: cutPower,
+	FailIO: misfile, GarbleIO: misfile, FalseModes: misfile, ShiftClock: shiftClock,
 }
 
 // Main runs one of the agent's processes. "idle" keeps its pod alive, "strike" is what the harness
@@ -68,6 +73,8 @@ func Main(ctx context.Context, role, order string) error {
 		return s.spin(ctx)
 	case "thaw":
 		return s.thawLater(ctx)
+	case "switch-off":
+		return s.switchOff()
 	}
 	return fmt.Errorf("unknown role %q", role)
 }
@@ -76,6 +83,31 @@ func Main(ctx context.Context, role, order string) error {
 func (s strike) helper(role string) *exec.Cmd {
 	order, _ := json.Marshal(s.Order)
 	return exec.Command("/proc/self/exe", "internal", "agent", role, string(order))
+}
+
+// startGuard starts a helper that leaves the agent's cgroup, so that it outlives the agent. It
+// returns the helper's input and further output, once that has written its first byte.
+func startGuard(guard *exec.Cmd) (io.WriteCloser, io.Reader, error) {
+	input, noInput := guard.StdinPipe()
+	output, noOutput := guard.StdoutPipe()
+	guard.Stderr = os.Stderr
+	if err := cmp.Or(noInput, noOutput, guard.Start()); err != nil {
+		return nil, nil, err
+	}
+	if _, err := output.Read(make([]byte, 1)); err != nil {
+		return nil, nil, fmt.Errorf("start a process outside the agent: %w", cmp.Or(guard.Wait(), err))
+	}
+	return input, output, nil
+}
+
+// becomeGuard is the helper's side of startGuard.
+func becomeGuard() error {
+	signal.Ignore(syscall.SIGPIPE)
+	if err := joinCgroups(1); err != nil {
+		return err
+	}
+	_, err := os.Stdout.WriteString("\n")
+	return err
 }
 
 // enterNetwork runs the holder in the pod's network, which a new process takes from the thread
@@ -96,11 +128,11 @@ func (s strike) hold(ctx context.Context) error {
 	}
 	// With the harness gone, a report must fail and not end the process before its clean-up.
 	signal.Ignore(syscall.SIGPIPE)
-	ctx, heal := context.WithCancel(ctx)
-	defer heal()
+	ctx, heal := context.WithCancelCause(ctx)
+	defer heal(nil)
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		heal()
+		_, err := os.Stdin.Read(make([]byte, 1))
+		heal(cmp.Or(err, errAskedToEnd))
 	}()
 	out := json.NewEncoder(os.Stdout)
 	s.on = func() { _ = out.Encode(Report{}) }

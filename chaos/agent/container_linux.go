@@ -24,7 +24,8 @@ var containerID = regexp.MustCompile(`^[0-9a-f]{64}$`)
 // container is a running container of a pod in the agent's own namespace.
 type container struct {
 	proc procfs.FS
-	id   string
+	// holds tells its processes from the node's others.
+	holds func(procfs.Proc) bool
 	// init is the node's number for the container's process 1.
 	init int
 }
@@ -43,22 +44,25 @@ func find(proc, namespace string, order Order) (container, error) {
 	if !containerID.MatchString(order.ContainerID) {
 		return container{}, fmt.Errorf("%q is no container id", order.ContainerID)
 	}
-	c := container{id: order.ContainerID}
+	c := container{holds: func(process procfs.Proc) bool { return inCgroup(process, order.ContainerID) }}
 	if c.proc, err = procfs.NewFS(proc); err != nil {
 		return c, err
 	}
 	var eldest uint64
 	for _, process := range c.processes() {
-		// systemd's cgroup names have underscores for the dashes.
-		ours := inCgroup(process, "pod"+order.UID) || inCgroup(process, "pod"+strings.ReplaceAll(order.UID, "-", "_"))
-		if stat, err := process.Stat(); err == nil && ours && (c.init == 0 || stat.Starttime < eldest) {
+		if stat, err := process.Stat(); err == nil && inPod(process, order.UID) && (c.init == 0 || stat.Starttime < eldest) {
 			c.init, eldest = process.PID, stat.Starttime
 		}
 	}
 	if c.init == 0 {
-		return c, fmt.Errorf("pod %s has no running container %.12s", order.Pod, c.id)
+		return c, fmt.Errorf("pod %s has no running container %.12s", order.Pod, order.ContainerID)
 	}
 	return c, nil
+}
+
+func inPod(process procfs.Proc, uid string) bool {
+	// systemd's cgroup names have underscores for the dashes.
+	return inCgroup(process, "pod"+uid) || inCgroup(process, "pod"+strings.ReplaceAll(uid, "-", "_"))
 }
 
 func inCgroup(process procfs.Proc, text string) bool {
@@ -73,7 +77,7 @@ func inCgroup(process procfs.Proc, text string) bool {
 func (c container) processes() procfs.Procs {
 	all, _ := c.proc.AllProcs()
 	slices.SortFunc(all, func(a, b procfs.Proc) int { return a.PID - b.PID })
-	return slices.DeleteFunc(all, func(process procfs.Proc) bool { return !inCgroup(process, c.id) })
+	return slices.DeleteFunc(all, func(process procfs.Proc) bool { return !c.holds(process) })
 }
 
 // state returns the kernel's letter for the state of a process or thread: X if it is gone.

@@ -40,15 +40,26 @@ func (s strike) openVolume() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	var stat unix.Stat_t
-	mounts, err := s.proc.GetProcMounts(1)
-	if err = errors.Join(err, unix.Fstat(int(volume.Fd()), &stat)); err == nil {
-		err = ownFileSystem(mounts, fmt.Sprintf("%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev)), s.UID)
+	mounts, unlisted := s.proc.GetProcMounts(1)
+	device, err := deviceOf(volume)
+	if err = errors.Join(err, unlisted); err == nil {
+		err = ownFileSystem(mounts, deviceName(device), s.UID)
 	}
 	if err != nil {
 		return nil, errors.Join(err, volume.Close())
 	}
 	return volume, nil
+}
+
+func deviceOf(file *os.File) (uint64, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(file.Fd()), &stat)
+	return stat.Dev, err
+}
+
+// deviceName writes a device's number as a list of mounts does.
+func deviceName(device uint64) string {
+	return fmt.Sprintf("%d:%d", unix.Major(device), unix.Minor(device))
 }
 
 // ownFileSystem decides by the node's mounts whether a device serves one pod and nothing else.
@@ -134,17 +145,10 @@ func stallDisk(ctx context.Context, s strike) (history.Proof, error) {
 		}
 		before := write()
 		guard := s.helper("thaw")
-		ready, err := guard.StdoutPipe()
-		if err == nil {
-			err = guard.Start()
-		}
-		if err != nil {
+		if _, _, err := startGuard(guard); err != nil {
 			return history.Proof{}, err
 		}
 		defer func() { _, _ = guard.Process.Kill(), guard.Wait() }()
-		if _, err := ready.Read(make([]byte, 1)); err != nil {
-			return history.Proof{}, fmt.Errorf("start the process that ends the stall: %w", err)
-		}
 		if err := unix.IoctlSetInt(int(volume.Fd()), fiFreeze, 0); err != nil {
 			return history.Proof{}, fmt.Errorf("suspend the volume: %w", err)
 		}
@@ -169,10 +173,7 @@ func (s strike) thawLater(ctx context.Context) error {
 		return err
 	}
 	defer volume.Close()
-	if err := joinCgroups(1); err != nil {
-		return err
-	}
-	if _, err := os.Stdout.WriteString("\n"); err != nil {
+	if err := becomeGuard(); err != nil {
 		return err
 	}
 	<-ctx.Done()

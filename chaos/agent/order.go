@@ -2,8 +2,9 @@
 // the node's processes, and listens on no port: the harness reaches it by exec, so Kubernetes
 // authorises every call.
 //
-// One process holds each fault. It ends the fault when its standard input ends or its time is up.
-// Should it be killed, the kernel ends the fault, or for a stalled disk a second process does.
+// One process holds each fault. It ends the fault when its standard input has a line or ends, or when its time is up.
+// Should it be killed, the kernel ends the fault, or for a stalled disk a second process does. A
+// shifted clock has its end written into it.
 package agent
 
 import (
@@ -21,20 +22,25 @@ type Kind string
 
 // The faults.
 const (
-	Kill      Kind = "kill"
-	Freeze    Kind = "freeze"
-	Exhaust   Kind = "exhaust-memory"
-	Burn      Kind = "burn-cpu"
-	Partition Kind = "partition"
-	Loss      Kind = "loss"
-	Delay     Kind = "delay"
-	Duplicate Kind = "duplicate"
-	Corrupt   Kind = "corrupt"
-	Throttle  Kind = "throttle"
-	DNSError  Kind = "dns-error"
-	DNSRandom Kind = "dns-random"
-	FillDisk  Kind = "fill-disk"
-	StallDisk Kind = "stall-disk"
+	Kill       Kind = "kill"
+	Freeze     Kind = "freeze"
+	Exhaust    Kind = "exhaust-memory"
+	Burn       Kind = "burn-cpu"
+	Partition  Kind = "partition"
+	Loss       Kind = "loss"
+	Delay      Kind = "delay"
+	Duplicate  Kind = "duplicate"
+	Corrupt    Kind = "corrupt"
+	Throttle   Kind = "throttle"
+	DNSError   Kind = "dns-error"
+	DNSRandom  Kind = "dns-random"
+	FillDisk   Kind = "fill-disk"
+	StallDisk  Kind = "stall-disk"
+	CutPower   Kind = "cut-power"
+	FailIO     Kind = "fail-io"
+	GarbleIO   Kind = "garble-io"
+	FalseModes Kind = "false-modes"
+	ShiftClock Kind = "shift-clock"
 )
 
 // Order asks for one fault in one container.
@@ -57,10 +63,12 @@ type Order struct {
 	API, KeepIn, KeepOut bool
 	// Endpoints are struck along with the API server's or a name server's ClusterIP.
 	Endpoints Endpoints `json:",omitempty"`
-	// Percent is the share of packets to lose, duplicate or corrupt.
+	// Percent is the share of packets, or of file operations, to strike.
 	Percent int
 	Latency time.Duration
 	Kbps    int
+	// Offset is added to the wall clock. It is a whole number of seconds.
+	Offset time.Duration
 }
 
 // Endpoints lists what is behind some ClusterIPs. Cilium puts an endpoint in place of a ClusterIP
@@ -71,6 +79,6 @@ type Endpoints map[netip.Addr][]netip.AddrPort
 // The second says that it has ended.
 type Report struct {
 	Proof *history.Proof `json:",omitempty"`
-	// Unfit is set, in the only line, if the fault was refused as unsafe or bound to miss. It says why.
+	// Unfit is set, in the last line, if the fault was refused or had nothing to strike. It says why.
 	Unfit string `json:",omitempty"`
 }

@@ -18,11 +18,7 @@ import (
 	"github.com/shakedown/shakedown/internal/env/command"
 )
 
-const (
-	lookPeriod = 100 * time.Millisecond
-	// seizeRounds bounds the hunt for threads that are started while the others are being stopped.
-	seizeRounds = 50
-)
+const lookPeriod = 100 * time.Millisecond
 
 // kill works from the node's side, since a namespace's process 1 ignores SIGKILL from within.
 func kill(_ context.Context, s strike) (history.Proof, error) {
@@ -37,22 +33,9 @@ func kill(_ context.Context, s strike) (history.Proof, error) {
 // the thread that did it.
 func freeze(ctx context.Context, s strike) (history.Proof, error) {
 	runtime.LockOSThread()
-	seized := map[int]bool{}
-	for round, more := 0, true; more && round < seizeRounds; round++ {
-		more = false
-		for _, thread := range s.threads() {
-			if seized[thread] {
-				continue
-			}
-			err := unix.PtraceSeize(thread)
-			if err == nil {
-				err = unix.PtraceInterrupt(thread)
-			}
-			if err != nil && thread == s.init {
-				return history.Proof{}, fmt.Errorf("stop process 1 of the container: %w", err)
-			}
-			seized[thread], more = true, true
-		}
+	seized, err := s.seize(0)
+	if err != nil {
+		return history.Proof{}, err
 	}
 	time.Sleep(lookPeriod)
 	s.on()

@@ -78,6 +78,8 @@ type Watch interface {
 	Object(kind, name string) history.Object
 	// Service returns a Service, or nil, and the ready pods behind it. Those of a headless one may be missing.
 	Service(name string) (*corev1.Service, []string)
+	// Services returns all of the cluster's Services.
+	Services() []corev1.Service
 	// Account and Certificates return a group's credentials, once they exist.
 	Account(group, account string) (user, password string, ok bool)
 	Certificates(group string, files TLSFiles) (ca, cert, key []byte, ok bool)

@@ -44,6 +44,17 @@ func (d loopDisks) remove(ctx context.Context, volume string) error {
 	return err
 }
 
+// VolumeAt returns the name of the volume that is mounted at a path of the node, if it is one of ours.
+func VolumeAt(mountPoint string) (volume string, ok bool) {
+	return strings.CutPrefix(mountPoint, "/var/lib/shakedown/volumes/")
+}
+
+// Remount mounts a volume anew, after its file system was shut down. The caller shares the node's processes.
+func Remount(ctx context.Context, volume string) error {
+	_, err := onNode(ctx, "remount", volume)
+	return err
+}
+
 func onNode(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "/usr/bin/nsenter", append([]string{"--target=1", "--mount", "--", "bash", "-s", "--"}, args...)...)
 	cmd.Stdin = strings.NewReader(volumeScript)

@@ -1,4 +1,4 @@
-# Keeps the volumes of one node: devices | ensure NAME BYTES | share NAME | remove NAME
+# Keeps the volumes of one node: devices | ensure NAME BYTES | remount NAME | share NAME | remove NAME
 set -euo pipefail
 base=/var/lib/shakedown/volumes
 shared=/var/lib/shakedown-shared
@@ -28,6 +28,17 @@ ensure() {
   if [ "$type" = xfs ]; then xfs_growfs "$dir"; else resize2fs "$device"; fi >&2
   mkdir -p -m 777 "$dir/data"
   echo "$dir/data"
+}
+
+# Puts a new mount in the place of one that was shut down. Containers may still hold the old one,
+# so the new one needs another device, and XFS has to allow for a second file system with its UUID.
+remount() {
+  local dir=$base/$1 device options=defaults
+  [ "$(findmnt -no FSTYPE --mountpoint "$dir")" != xfs ] || options=nouuid
+  umount --lazy --no-canonicalize "$dir"
+  device=$(losetup --find --show "$dir.img")
+  trap "losetup --detach $device" EXIT
+  mount -o "$options" "$device" "$dir"
 }
 
 share() {

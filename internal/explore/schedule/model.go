@@ -87,7 +87,7 @@ func (m Model) need(s state, step scenario.Step) string {
 }
 
 func kills(step scenario.Step) bool {
-	return slices.Contains([]string{"kill-1", "sigkill", "oom"}, step.Name)
+	return slices.Contains([]string{"kill-1", "sigkill", "oom", "power-loss", "io-fault"}, step.Name)
 }
 
 func (m Model) after(before state, step scenario.Step) state {
@@ -155,7 +155,7 @@ func (m Model) spares(s state) bool {
 // survives reports whether a step stays within what the engine promises.
 func (m Model) survives(s state, step scenario.Step) bool {
 	switch step.Name {
-	case "volume-loss", "rebuild-instance", "instance-offline", "forced-failover":
+	case "volume-loss", "io-mistake", "rebuild-instance", "instance-offline", "forced-failover":
 		return m.spares(s)
 	case "switchover":
 		return s.replicas > 1

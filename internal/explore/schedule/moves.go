@@ -33,6 +33,9 @@ type move struct {
 	rank rank
 }
 
+// onVolumes lists the steps that act on a pod's volume.
+var onVolumes = []string{"volume-expansion", "volume-loss", "disk-full", "disk-stall", "power-loss", "io-fault", "io-mistake", "io-attr-override"}
+
 func (m Model) allMoves() []move {
 	var moves []move
 	add := func(r rank, params scenario.Params, names ...string) {
@@ -46,7 +49,8 @@ func (m Model) allMoves() []move {
 	add(occasional, plain, "vertical-scaling", "volume-expansion", "sentinel-scale-out", "reconfigure", "expose", "unexpose", "rebuild-instance",
 		"cancel-request", "no-change-request", "missing-pod-request", "backup", "restore",
 		"forced-failover", "sigkill", "oom", "pod-kill", "evict-pod", "delete-pod-twice", "delete-all-pods", "volume-loss", "pod-failure",
-		"network-loss", "network-delay", "dns-error", "disk-full", "disk-stall")
+		"network-loss", "network-delay", "dns-error", "disk-full", "disk-stall", "power-loss", "io-fault", "io-mistake", "time-offset")
+	add(occasional, scenario.Params{Target: "all"}, "power-loss")
 	add(occasional, scenario.Params{Parameter: "static"}, "reconfigure")
 	add(occasional, scenario.Params{Target: "replica"}, "sigkill", "pod-kill", "volume-loss", "pod-failure", "network-partition")
 	// Cutting a primary from the API server too would only find the known stale label again.
@@ -64,10 +68,10 @@ func (m Model) allMoves() []move {
 		add(overlapping, scenario.Params{During: operation, From: "peers"}, "network-partition")
 	}
 	add(requested, plain, "connection-stress", "bench", "full-cpu", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-random",
-		"operator-kill", "operator-down", "node-drain", "node-restart", "node-pause", "node-partition")
+		"io-attr-override", "operator-kill", "operator-down", "node-drain", "node-restart", "node-pause", "node-partition")
 	for i := range moves {
 		// Brokers whose records are in a store have no volumes.
-		if slices.Contains([]string{"volume-expansion", "volume-loss", "disk-full", "disk-stall"}, moves[i].Name) {
+		if slices.Contains(onVolumes, moves[i].Name) {
 			moves[i].Params.Component = m.topology.Store()
 		}
 	}

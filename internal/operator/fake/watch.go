@@ -81,6 +81,7 @@ func (w *watch) Object(kind, name string) history.Object {
 }
 
 func (w *watch) Service(string) (*corev1.Service, []string) { return nil, nil }
+func (w *watch) Services() []corev1.Service                 { return nil }
 
 func (w *watch) Account(_, account string) (user, password string, ok bool) {
 	return account, "secret", true

@@ -23,6 +23,7 @@ const (
 	// keptDeletions is how many deleted pods' logs are held in memory.
 	keptDeletions = 16
 	longestQuote  = 2000
+	killedCode    = 137
 )
 
 var (
@@ -152,9 +153,8 @@ func logEntries(text string) []string {
 }
 
 // Clues returns the log lines most likely to say why the cluster does not settle: the last words of
-// each container that has died since a time, the
-// latest error of each that runs and is not ready, and the operator's latest error about the
-// cluster. own, the operator's pods, may be nil.
+// each container that has died since a time, the latest error of each that runs and is not ready or
+// was killed, and the operator's latest error about the cluster. own, the operator's pods, may be nil.
 func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Time) []history.Log {
 	var clues []history.Log
 	quote := func(pod, container, line string) {
@@ -164,14 +164,16 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 		for _, status := range kube.Statuses(pod.Pod) {
 			death := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 			of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: status.Name}
-			if status.State.Running != nil && !status.Ready {
+			died := death != nil && !death.FinishedAt.Time.Before(since.Truncate(time.Second))
+			// The last words of one that was killed outright are about something else.
+			if status.State.Running != nil && (!status.Ready || died && death.ExitCode == killedCode) {
 				text, _ := w.Client.Logs(ctx, of, false)
 				if line := lastError(text); line != "" {
 					quote(pod.Name, status.Name, line)
 					continue
 				}
 			}
-			if death == nil || death.FinishedAt.Time.Before(since.Truncate(time.Second)) || death.ExitCode == 0 && status.RestartCount == 0 {
+			if !died || death.ExitCode == 0 && status.RestartCount == 0 {
 				continue
 			}
 			if text, err := w.Client.Logs(ctx, of, status.State.Terminated == nil); err == nil && strings.TrimSpace(text) != "" {

@@ -177,6 +177,15 @@ func (w *Watch) Service(name string) (*corev1.Service, []string) {
 	return service, nil
 }
 
+// Services implements operator.Watch.
+func (w *Watch) Services() []corev1.Service {
+	var all []corev1.Service
+	for _, stored := range w.services.List() {
+		all = append(all, *stored.(*corev1.Service))
+	}
+	return all
+}
+
 type feed struct {
 	informer cache.SharedIndexInformer
 	handler  cache.ResourceEventHandler

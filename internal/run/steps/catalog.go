@@ -26,13 +26,13 @@ func init() {
 		create(), connect(), volumeExpansion(), switchover(), verticalScaling(), killOne(), scaleOut(), scaleIn(),
 		connectionStress(), forcedFailover(), sentinelScaleOut(), shardScaleOut(), shardScaleIn(), deleteAllPods(),
 		stop(), start(), deletePod(), restart(), updatePolicy(), settling(deleteCluster(), false),
-		sigkill(), outOfMemory(), podKill(), evictPod(), deletePodTwice(), volumeLoss(), operatorKill(), operatorDown(),
+		sigkill(), outOfMemory(), podKill(), evictPod(), deletePodTwice(), volumeLoss(), powerLoss(), settling(ioMistake(), true), operatorKill(), operatorDown(),
 		takeBackup(), settling(restore(), true), settling(deleteRestoring(), true), reconfigure(), instanceOffline(), instanceOnline(), rebuildInstance(),
 		expose(), unexpose(), bench(), settling(deleteProtected(), false), partialUpdate(),
 		cancelRequest(), noChangeRequest(), missingPodRequest(), switchoverFromReplica(),
 		upgradeEngine(), settling(upgradeOperator(), true), settling(upgradeAddon(), true), upgradeDefinition(),
 		query(), execute(), request(), patch(), apply(), assert(), wait(),
-	}, timedFaults(), nodeFaults(), unbuilt()) {
+	}, timedFaults(), nodeFaults()) {
 		Register(step)
 	}
 }

@@ -47,13 +47,8 @@ func holding(r *runner.Execution, fault held, params scenario.Params, mayRestart
 	outlook, least := fault.outlook, cmp.Or(params.Duration, defaultHold)
 	var ends []chaos.End
 	var proof history.Event
-	heal := func(ctx context.Context) error {
-		proofs := make([]history.Proof, len(ends))
-		err := each(ends, func(i int, end chaos.End) (err error) {
-			proofs[i], err = end(ctx)
-			return err
-		})
-		proof = allOf(proofs)
+	heal := func(ctx context.Context) (err error) {
+		proof, err = endEach(ctx, ends)
 		return err
 	}
 	var began time.Time
@@ -149,6 +144,26 @@ func each[T any](items []T, do func(int, T) error) error {
 		})
 	}
 	return group.Wait()
+}
+
+// beginEach begins a fault in all items at once. With an error, it still returns the ends of those that have begun.
+func beginEach[T any](items []T, begin func(T) (chaos.End, error)) ([]chaos.End, error) {
+	ends := make([]chaos.End, len(items))
+	err := each(items, func(i int, item T) (err error) {
+		ends[i], err = begin(item)
+		return err
+	})
+	return slices.DeleteFunc(ends, func(end chaos.End) bool { return end == nil }), err
+}
+
+// endEach ends faults at once, and returns the proof of them all.
+func endEach(ctx context.Context, ends []chaos.End) (history.Event, error) {
+	proofs := make([]history.Proof, len(ends))
+	err := each(ends, func(i int, end chaos.End) (err error) {
+		proofs[i], err = end(ctx)
+		return err
+	})
+	return allOf(proofs), err
 }
 
 func timedRow(name string) func(*runner.Runner, scenario.Params) []history.Param {

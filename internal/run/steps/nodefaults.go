@@ -71,12 +71,9 @@ func (f nodeFault) plan(r *runner.Execution, params scenario.Params) (runner.Act
 	act := holding(r, held{
 		what: "strike node " + strings.Join(nodes, ", ") + ", which runs " + strings.Join(operator.Names(struck), ", "), outlook: outlook, reachable: f.reachable,
 		begin: func(ctx context.Context, _ time.Duration) ([]chaos.End, error) {
-			ends := make([]chaos.End, len(nodes))
-			err := each(nodes, func(i int, name string) (err error) {
-				ends[i], err = f.begin(chaos.Node{Runtime: r.KindRuntime, Name: name, Control: control, Client: r.ObserverPod.Status.PodIP}, ctx)
-				return err
+			return beginEach(nodes, func(name string) (chaos.End, error) {
+				return f.begin(chaos.Node{Runtime: r.KindRuntime, Name: name, Control: control, Client: r.ObserverPod.Status.PodIP}, ctx)
 			})
-			return slices.DeleteFunc(ends, func(end chaos.End) bool { return end == nil }), err
 		},
 	}, params, operator.Names(struck))
 	act.Allow.Operator, act.Patience = strikesOperator, bootPatience

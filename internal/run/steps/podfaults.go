@@ -102,7 +102,8 @@ func allOf(proofs []history.Proof) history.Event {
 	for _, proof := range proofs[:min(len(proofs), quotedProofs)] {
 		texts = append(texts, proof.Text)
 	}
-	if more := len(proofs) - quotedProofs; more > 0 {
+	texts = slices.Compact(texts)
+	if more := len(proofs) - len(texts); more > 0 {
 		texts = append(texts, fmt.Sprintf("likewise in %d more", more))
 	}
 	return proved(true, "%s", strings.Join(texts, "; "))
@@ -162,23 +163,4 @@ func deletePodTwice() runner.Step {
 
 func hasRun(status corev1.ContainerStatus) bool {
 	return status.State.Running != nil || status.State.Terminated != nil
-}
-
-func volumeLoss() runner.Step {
-	return interrupting(runner.Step{
-		StepInfo:  info("volume-loss", "Delete a pod and its volume", "component", "shard", "target", "pod"),
-		Operation: "Failover", Row: faultRow("Volume Loss"), Fault: true, Unfit: needsReplicas,
-		Plan: func(r *runner.Execution, params scenario.Params) (runner.Action, error) {
-			pods, err := targets(r, params)
-			switch {
-			case err != nil:
-				return runner.Action{}, err
-			case pods[0].DataClaim() == "":
-				return runner.Action{}, skipf("%s has no volume", pods[0].Part)
-			case allowDeath(r, pods).Downtime:
-				return runner.Action{}, skipf("the data would not survive the loss of %s", strings.Join(operator.Names(pods), ", "))
-			}
-			return strike(r, &chaos.LoseVolume{}, pods), nil
-		},
-	})
 }

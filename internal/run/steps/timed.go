@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/shakedown/shakedown/chaos"
 	"github.com/shakedown/shakedown/chaos/agent"
@@ -24,6 +23,8 @@ const (
 	defaultPercent = 10
 	defaultLatency = 100 * time.Millisecond
 	defaultKbps    = 1000
+	// defaultOffset is as far as a clock may jump without a failover. Timers may run out beyond it.
+	defaultOffset = -5 * time.Second
 )
 
 // harm is how far a timed fault may disturb a cluster.
@@ -67,34 +68,26 @@ func timedFaults() []runner.Step {
 		{"dns-random", "DNS Random", "Answer a pod's name lookups with wrong addresses", agent.DNSRandom, harmless, nil},
 		{"disk-full", "Disk Full", "Fill a pod's volume", agent.FillDisk, crippling, nil},
 		{"disk-stall", "Disk Stall", "Suspend the writes to a pod's volume", agent.StallDisk, crippling, nil},
+		{"io-fault", "IOChaos Fault", "Fail some operations on a pod's volume", agent.FailIO, crippling, share},
+		{"io-attr-override", "IOChaos AttrOverride", "Falsify the permissions on a pod's volume", agent.FalseModes, crippling, nil},
+		{"time-offset", "Time Offset", "Shift a container's clock", agent.ShiftClock, harmless, []string{"offset"}},
 	} {
-		s := runner.Step{
-			StepInfo:  info(fault.name, fault.summary, append([]string{"component", "shard", "target", "pod", "duration", "over"}, fault.params...)...),
-			Operation: "Failover", Row: timedRow(fault.row), Fault: true, Plan: fault.plan,
-		}
-		if fault.harm == harmless {
-			s.Operation = "NoFailover"
-		}
+		s := fault.step()
+		s.Params = append(s.Params, "over")
 		steps = append(steps, interrupting(s))
 	}
 	return steps
 }
 
-// unbuilt returns the bash harness's rows that Shakedown has no fault for.
-func unbuilt() []runner.Step {
-	skipped := func(name, operation, row, summary, why string) runner.Step {
-		return runner.Step{
-			StepInfo: info(name, summary), Operation: operation, Row: faultRow(row), Fault: true,
-			Unfit: func(engines.Topology, scenario.Params) string { return why },
-		}
+func (t timed) step() runner.Step {
+	s := runner.Step{
+		StepInfo:  info(t.name, t.summary, append([]string{"component", "shard", "target", "pod", "duration"}, t.params...)...),
+		Operation: "Failover", Row: timedRow(t.row), Fault: true, Plan: t.plan,
 	}
-	const noFiles = "Shakedown cannot alter single file operations yet"
-	return []runner.Step{
-		skipped("time-offset", "NoFailover", "Time Offset", "Shift a pod's clock", "Shakedown cannot shift one pod's clock yet"),
-		skipped("io-fault", "Failover", "IOChaos Fault", "Fail file operations", noFiles),
-		skipped("io-mistake", "Failover", "IOChaos Mistake", "Garble file contents", noFiles),
-		skipped("io-attr-override", "Failover", "IOChaos AttrOverride", "Falsify file attributes", noFiles),
+	if t.harm == harmless {
+		s.Operation = "NoFailover"
 	}
+	return s
 }
 
 func (t timed) plan(r *runner.Execution, params scenario.Params) (runner.Action, error) {
@@ -103,10 +96,13 @@ func (t timed) plan(r *runner.Execution, params scenario.Params) (runner.Action,
 	if err != nil {
 		return runner.Action{}, err
 	}
+	if params.Offset.Abs() > defaultOffset.Abs() {
+		t.harm = slowing
+	}
 	order := agent.Order{
 		Kind: t.kind, Seed: r.Seed, Volume: pods[0].DataPath(db.Part(pods[0].Part).Container),
 		Percent: cmp.Or(params.Percent, defaultPercent), Latency: cmp.Or(params.Latency, defaultLatency), Kbps: cmp.Or(params.Kbps, defaultKbps),
-		API: params.From != "peers", KeepIn: params.Direction == "out", KeepOut: params.Direction == "in",
+		Offset: cmp.Or(params.Offset, defaultOffset), API: params.From != "peers", KeepIn: params.Direction == "out", KeepOut: params.Direction == "in",
 	}
 	switch {
 	case t.harm == crippling && order.Volume == "":
@@ -121,19 +117,15 @@ func (t timed) plan(r *runner.Execution, params scenario.Params) (runner.Action,
 	fault := held{
 		what: fmt.Sprintf("%s in %s", t.name, strings.Join(operator.Names(pods), ", ")), outlook: t.outlook(r, pods, params), reachable: t.harm == isolating,
 		begin: func(ctx context.Context, limit time.Duration) ([]chaos.End, error) {
-			services, err := r.Client.CoreV1().Services(r.Namespace).List(ctx, metav1.ListOptions{})
-			if err != nil {
-				return nil, fmt.Errorf("list the cluster's Services: %w", err)
-			}
 			victims, err := victimsOf(db, pods)
-			ends := make([]chaos.End, len(victims))
-			err = cmp.Or(err, each(victims, func(i int, victim chaos.Victim) (err error) {
+			if err != nil {
+				return nil, err
+			}
+			return beginEach(victims, func(victim chaos.Victim) (chaos.End, error) {
 				own := order
-				own.Limit, own.Peers = limit, t.peers(r, victim, pods, params, services.Items)
-				ends[i], err = agentOf(r).Hold(ctx, chaosClient(r), victim, own)
-				return err
-			}))
-			return slices.DeleteFunc(ends, func(end chaos.End) bool { return end == nil }), err
+				own.Limit, own.Peers = limit, t.peers(r, victim, pods, params, db.Watch.Services())
+				return agentOf(r).Hold(ctx, chaosClient(r), victim, own)
+			})
 		},
 	}
 	var mayRestart []string
@@ -155,7 +147,7 @@ func (t timed) plan(r *runner.Execution, params scenario.Params) (runner.Action,
 // the Service that gives the members their names, and may be nil. The agent checks the addresses
 // of the API server and the name servers itself.
 func (t timed) missesIPv6(params scenario.Params, pods []operator.Pod, headless *corev1.Service) string {
-	if t.harm == fatal || t.harm == crippling || t.kind == agent.Burn {
+	if t.harm == fatal || t.harm == crippling || t.kind == agent.Burn || t.kind == agent.ShiftClock {
 		return ""
 	}
 	if slices.ContainsFunc(pods, func(pod operator.Pod) bool { return strings.Contains(pod.Status.PodIP, ":") }) {
