@@ -29,6 +29,8 @@ type Defect struct {
 	Scenario, Suite string
 	// After is set if it shows only when Step directly follows that step, as in no suite.
 	After string
+	// Steps is set if it shows only with certain parameters. It is a scenario file's list of steps, and replaces the suite.
+	Steps string
 	// Step must be the first to fail, with all of Checks or, if AnyCheck is set, one of them.
 	Step     string
 	Checks   []checks.Check
@@ -65,6 +67,8 @@ func Defects() []Defect {
 			Summary: "A switchover drops a key, but only right after a scale-out"},
 		{Name: "etcd-forgets-registers", Engine: "etcd", Step: "switchover", Checks: by(checks.NotLinearizable),
 			Summary: "A switchover removes the registers that clients are using"},
+		{Name: "etcd-unsynced", Engine: "etcd", Suite: "faults", Steps: "[sigkill: {target: all}, power-loss: {target: all}]", Step: "power-loss", Checks: by(checks.LostWrite),
+			Summary: "Members acknowledge writes that they have not synced"},
 		{Name: "redis-register-twice", Engine: "redis", Scenario: "updating-after-failover", Step: "delete-pod", Checks: by(checks.Stuck),
 			Cause: "ERR Duplicate master name.", Summary: "A returning server waits to register a name that the sentinels already have"},
 		{Name: "redis-both-primary", Engine: "redis", Topology: "replication", Step: "start", Checks: by(checks.MultiplePrimaries),
