@@ -3,7 +3,7 @@
 package main
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -31,18 +31,10 @@ var (
 	binary   = flag.String("binary", "bin/shakedown", "the program to measure")
 	out      = flag.String("out", "out/detect-"+time.Now().UTC().Format("20060102-150405"), "the folder for the runs; those already in it are not repeated")
 	only     = flag.String("only", ".", "a regular expression that selects runs by name: a defect's, or one such as healthy-5-redis")
-	healthy  = flag.Int("healthy", 20, "how many healthy lifecycle suites to run, on etcd, Redis and PostgreSQL in turn")
+	healthy  = flag.Int("healthy", 28, "how many healthy lifecycle suites to run: one of each engine and operator, and then the quick ones in turn")
 	busy     = flag.Int("busy", 3, "how many of those run beside a busy loop on every core")
-	parallel = flag.Int("parallel", 1, "how many runs share the cluster at once")
+	parallel = flag.Int("parallel", 1, "how many runs share the cluster at once; Kafka and Pulsar always run alone")
 )
-
-// trial is one run, with or without a defect.
-type trial struct {
-	name, engine string
-	defect       *lab.Defect
-	busy         bool
-	report       *reports.Report
-}
 
 func main() {
 	flag.Parse()
@@ -60,32 +52,40 @@ func measure(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	var planted, quiet, loaded []*trial
-	for _, defect := range lab.Defects() {
-		planted = append(planted, &trial{name: defect.Name, engine: cmp.Or(defect.Engine, "etcd"), defect: &defect})
-	}
-	engines := []string{"etcd", "redis", "postgresql"}
-	for i := range *healthy {
-		if engine := engines[i%len(engines)]; i < *busy {
-			loaded = append(loaded, &trial{name: fmt.Sprintf("busy-%d-%s", i+1, engine), engine: engine, busy: true})
-		} else {
-			quiet = append(quiet, &trial{name: fmt.Sprintf("healthy-%d-%s", i+1, engine), engine: engine})
-		}
-	}
 	unwanted := func(t *trial) bool { return !selected.MatchString(t.name) }
-	planted, quiet, loaded = slices.DeleteFunc(planted, unwanted), slices.DeleteFunc(quiet, unwanted), slices.DeleteFunc(loaded, unwanted)
+	planted, sound := slices.DeleteFunc(plantedTrials(), unwanted), slices.DeleteFunc(healthyTrials(*healthy, *busy), unwanted)
+	if err := bindFolder(*out, *binary); err != nil {
+		return err
+	}
 	if !stack.LocalIsUp(ctx) {
 		defer func() { err = errors.Join(err, shakedown(context.WithoutCancel(ctx), "down").Run()) }()
 		if err := shakedown(ctx, "up", "--source", stack.Lab).Run(); err != nil {
 			return err
 		}
 	}
-	for _, trials := range [][]*trial{planted, quiet, loaded} {
-		if err := runAll(ctx, trials); err != nil {
+	phases := map[phase][]*trial{}
+	for _, t := range slices.Concat(planted, sound) {
+		phases[t.phase()] = append(phases[t.phase()], t)
+	}
+	for _, p := range []phase{shared, loaded, alone} {
+		if err := runAll(ctx, p, phases[p]); err != nil {
 			return err
 		}
 	}
-	return printScore(os.Stdout, planted, append(quiet, loaded...))
+	return printScore(os.Stdout, planted, sound)
+}
+
+// bindFolder refuses to add the runs of one program to those of another.
+func bindFolder(dir, program string) error {
+	content, err := os.ReadFile(program)
+	if err := errors.Join(err, os.MkdirAll(dir, 0o755)); err != nil {
+		return err
+	}
+	sum, path := fmt.Appendf(nil, "%x\n", sha256.Sum256(content)), filepath.Join(dir, "binary.sha256")
+	if earlier, err := os.ReadFile(path); err == nil && !bytes.Equal(earlier, sum) {
+		return fmt.Errorf("the runs in %s were made by another build than %s; choose a new -out", dir, program)
+	}
+	return os.WriteFile(path, sum, 0o644)
 }
 
 func shakedown(ctx context.Context, args ...string) *exec.Cmd {
@@ -97,11 +97,14 @@ func shakedown(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func runAll(ctx context.Context, trials []*trial) error {
+func runAll(ctx context.Context, p phase, trials []*trial) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(*parallel)
-	if len(trials) > 0 && trials[0].busy {
+	switch p {
+	case loaded:
 		spin(ctx)
+	case alone:
+		group.SetLimit(1)
 	}
 	for _, t := range trials {
 		group.Go(func() error { return t.run(ctx) })
@@ -131,13 +134,23 @@ func (t *trial) run(ctx context.Context) (err error) {
 	} else {
 		args = append(args, "--engine", t.engine)
 	}
+	if t.operator != "" {
+		args = append(args, "--operator", t.operator)
+	}
 	if d := t.defect; d != nil {
 		args = append(args, "--defect", d.Name, "--fail-fast")
 		if d.Topology != "" {
 			args = append(args, "--topology", d.Topology)
 		}
-		if d.Suite != "" {
+		if d.Suite != "" && d.Steps == "" {
 			args = append(args, "--steps", d.Step)
+		}
+		if d.Steps != "" {
+			file := dir + ".yaml"
+			if err := os.WriteFile(file, fmt.Appendf(nil, "engine: %s\nsteps: %s\n", t.engine, d.Steps), 0o644); err != nil {
+				return err
+			}
+			args = append(args, "--scenario", file)
 		}
 		if d.After != "" {
 			args = append(args, "--steps", d.After+","+d.Step)
