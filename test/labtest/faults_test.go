@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -47,9 +48,26 @@ func processesOf(t *testing.T, pod *corev1.Pod, command string) (pids []int) {
 	return pids
 }
 
-func (v victim) stopped() bool {
+func (v victim) hasState(letter string) bool {
 	stat, _ := os.ReadFile(v.path("stat"))
-	return strings.Contains(string(stat), ") t ")
+	return strings.Contains(string(stat), ") "+letter+" ")
+}
+
+func (v victim) stopped() bool { return v.hasState("t") }
+
+func (v victim) traced() bool {
+	status, err := os.ReadFile(v.path("status"))
+	return err == nil && !strings.Contains(string(status), "TracerPid:\t0\n")
+}
+
+// shifted reports whether the member's clock is far ahead. Its HTTP answers tell the time.
+func (v victim) shifted() bool {
+	const ask = `exec 3<>/dev/tcp/127.0.0.1/2378 && printf 'GET /version HTTP/1.0\r\n\r\n' >&3 && while read -r name value; do [ "$name" != Date: ] || echo "$value"; done <&3`
+	date, err := v.client.Exec(v.Context(), kube.Container{Namespace: v.pod.Namespace, Pod: v.pod.Name, Name: "etcd"}, "bash", "-c", ask)
+	must(v.T, err)
+	told, err := http.ParseTime(strings.TrimSpace(date))
+	must(v.T, err)
+	return time.Until(told) > time.Hour
 }
 
 func (v victim) burning() bool { return len(processesOf(v.T, v.pod, "agent spin")) > 0 }
@@ -118,25 +136,79 @@ func (v victim) deposed() bool {
 	return false
 }
 
-// agents lists the run's processes that hold a fault.
-func (v victim) agents() (pids []int) {
+// agents lists the run's processes that hold a fault, and that have a word among their arguments.
+func (v victim) agents(word string) (pids []int) {
 	all, err := procfs.AllProcs()
 	must(v.T, err)
 	for _, process := range all {
-		if line, _ := process.CmdLine(); slices.Contains(line, "agent") && strings.Contains(strings.Join(line, " "), string(v.pod.UID)) {
+		if line, _ := process.CmdLine(); slices.Contains(line, word) && strings.Contains(strings.Join(line, " "), string(v.pod.UID)) {
 			pids = append(pids, process.PID)
 		}
 	}
 	return pids
 }
 
-func TestFaultsEndByThemselves(t *testing.T) {
+// withLab brings the lab up for a test, unless it is up already.
+func withLab(t *testing.T, test func(*testing.T, *kube.Client)) {
 	if !stack.LocalIsUp(t.Context()) {
 		defer func() { start(t, "down").expect(t, 0) }()
 	}
 	lines := strings.Fields(start(t, "up", "--source", "lab").expect(t, 0))
 	client, err := kube.Connect(kube.Address{Kubeconfig: lines[len(lines)-1]})
 	must(t, err)
+	test(t, client)
+}
+
+// startFault runs one step, and returns the cluster's first pod once that step has begun.
+func startFault(t *testing.T, client *kube.Client, step, settings string) (*process, victim) {
+	engine, command := "etcd", "etcd --name"
+	if step == "io-fault" {
+		// etcd exits at the first failed write, which would end the fault too.
+		engine, command = "redis", "redis-server"
+	}
+	file := filepath.Join(t.TempDir(), "fault.yaml")
+	must(t, os.WriteFile(file, fmt.Appendf(nil, "engine: %s\nsteps: [%s: {%s}]\n", engine, step, settings), 0o644))
+	run := start(t, "run", "--out", "run", "--scenario", file)
+	t.Cleanup(func() { _, _ = run.Process.Kill(), run.Wait() })
+	pod, err := client.CoreV1().Pods(run.awaitStep(t)).Get(t.Context(), "db1-"+engine+"-0", metav1.GetOptions{})
+	must(t, err)
+	return run, victim{t, client, pod, append(processesOf(t, pod, command), 0)[0]}
+}
+
+func TestAPowerLossIsSeenThrough(t *testing.T) { withLab(t, killInPowerLoss) }
+
+func killInPowerLoss(t *testing.T, client *kube.Client) {
+	for _, killed := range []string{"harness", "agent"} {
+		t.Run(killed+" killed", func(t *testing.T) {
+			run, v := startFault(t, client, "power-loss", "pod: 0")
+			// The fault takes a moment only, so it is held up once it has stopped the member.
+			var guard []int
+			for began := time.Now(); len(guard) == 0 || !v.hasState("T"); time.Sleep(time.Millisecond) {
+				if len(guard) == 0 {
+					guard = v.agents("switch-off")
+				}
+				if time.Since(began) > time.Minute {
+					t.Fatal("the member was never seen stopped")
+				}
+			}
+			must(t, syscall.Kill(guard[0], syscall.SIGSTOP))
+			if killed == "agent" {
+				killAgents(t, client, v.pod.Namespace)
+			}
+			must(t, run.Process.Kill())
+			must(t, syscall.Kill(guard[0], syscall.SIGCONT))
+			await(t, "a process of the fault remains", func() bool { return len(v.agents("agent")) == 0 })
+			await(t, "the member is not back", func() bool {
+				_, err := client.Exec(t.Context(), kube.Container{Namespace: v.pod.Namespace, Pod: v.pod.Name, Name: "etcd"}, "etcdctl", "put", "back", "again")
+				return err == nil
+			})
+		})
+	}
+}
+
+func TestFaultsEndByThemselves(t *testing.T) { withLab(t, killInFaults) }
+
+func killInFaults(t *testing.T, client *kube.Client) {
 	for _, c := range []struct {
 		// A fault that lasts an hour can only have been ended by the kill.
 		killed, step, settings string
@@ -148,6 +220,14 @@ func TestFaultsEndByThemselves(t *testing.T) {
 		{"harness", "network-delay", "target: all, duration: 1h", victim.diverted},
 		{"harness", "disk-full", "target: all, duration: 1h", victim.full},
 		{"harness", "disk-stall", "target: all, duration: 1h", victim.stalled},
+		{"harness", "io-fault", "pod: 0, duration: 1h", victim.traced},
+		{"harness", "io-mistake", "pod: 0, duration: 1h", victim.traced},
+		{"harness", "io-attr-override", "target: all, duration: 1h", victim.traced},
+		{"harness", "time-offset", "target: all, offset: 2h, duration: 1h", victim.shifted},
+		{"agent", "io-fault", "pod: 0, duration: 1h", victim.traced},
+		{"agent", "io-mistake", "pod: 0, duration: 1h", victim.traced},
+		{"agent", "io-attr-override", "target: all, duration: 1h", victim.traced},
+		{"agent", "time-offset", "target: all, offset: 2h, duration: 8s", victim.shifted},
 		{"agent", "pod-failure", "target: all, duration: 1h", victim.stopped},
 		{"agent", "network-partition", "target: all, duration: 8s", func(v victim) bool { return v.cut(true) }},
 		{"agent", "dns-random", "target: all, duration: 1h", victim.diverted},
@@ -157,23 +237,15 @@ func TestFaultsEndByThemselves(t *testing.T) {
 		{"harness", "operator-down", "duration: 8s", victim.deposed},
 	} {
 		t.Run(c.killed+" killed in "+c.step, func(t *testing.T) {
-			file := filepath.Join(t.TempDir(), "fault.yaml")
-			must(t, os.WriteFile(file, fmt.Appendf(nil, "engine: etcd\nsteps: [%s: {%s}]\n", c.step, c.settings), 0o644))
-			run := startRun(t, "--scenario", file)
-			defer func() { _, _ = run.Process.Kill(), run.Wait() }()
-			v := victim{T: t, client: client}
-			namespace := run.awaitStep(t)
-			v.pod, err = client.CoreV1().Pods(namespace).Get(t.Context(), "db1-etcd-0", metav1.GetOptions{})
-			must(t, err)
-			v.pid = append(processesOf(t, v.pod, "etcd --name"), 0)[0]
+			run, v := startFault(t, client, c.step, c.settings)
 			await(t, "the fault is not on", func() bool { return c.on(v) })
 
 			if c.killed == "agent" {
-				killAgents(t, client, namespace)
+				killAgents(t, client, v.pod.Namespace)
 			}
 			must(t, run.Process.Kill())
 			await(t, "the fault is still on", func() bool { return !c.on(v) })
-			await(t, "a process of the fault remains", func() bool { return len(v.agents()) == 0 })
+			await(t, "a process of the fault remains", func() bool { return len(v.agents("agent")) == 0 })
 		})
 	}
 }
