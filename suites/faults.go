@@ -27,11 +27,9 @@ func faults(topology engines.Topology) []scenario.Scenario {
 	}
 	// A replaced pod comes between two that kill a container, which kubelet would restart ever later.
 	local := slices.Concat(
-		plain("sigkill", "pod-kill", "oom", "evict-pod"), onData(topology, "power-loss"), plain("pod-failure"),
+		plain("sigkill", "pod-kill", "oom", "evict-pod", "pod-failure"),
 		with("pod-failure", scenario.Params{Target: "replica"}),
-		plain("full-cpu"),
-		with("power-loss", scenario.Params{Component: topology.Store(), Target: "all"}),
-		plain("delete-all-pods", "delete-pod-twice"),
+		plain("full-cpu", "delete-all-pods", "delete-pod-twice"),
 		with("network-partition", scenario.Params{From: "peers"}),
 		marked(topology.Survival.Arbiter == engines.APIServer, staleLabel(false), with("network-partition", scenario.Params{From: "api"})),
 		with("network-partition", scenario.Params{From: "peers", Direction: "out"}),
@@ -39,6 +37,8 @@ func faults(topology engines.Topology) []scenario.Scenario {
 		plain("network-loss", "network-delay", "network-duplicate", "network-corrupt", "network-bandwidth", "dns-error", "dns-random"),
 		onData(topology, "disk-full", "disk-stall", "volume-loss", "io-fault", "io-mistake"),
 		own(topology.Faults), plain("time-offset"),
+		with("delete-all-pods", scenario.Params{Component: topology.Store()}),
+		onData(topology, "power-loss"), with("power-loss", scenario.Params{Component: topology.Store(), Target: "all"}),
 		// A primary with no fencing goes on serving, so the fault ends before its label is overdue.
 		marked(topology.Promise.Fencing, staleLabel(false), with("network-partition", scenario.Params{From: "both"})),
 	)
