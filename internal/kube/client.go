@@ -90,7 +90,8 @@ func Await(ctx context.Context, limit time.Duration, ready func(context.Context)
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, limit, true, func(ctx context.Context) (bool, error) {
 		err := ready(ctx)
-		if last == nil || ctx.Err() == nil {
+		// An attempt that meets the limit fails for that reason, even before ctx has noticed it.
+		if deadline, _ := ctx.Deadline(); last == nil || time.Now().Before(deadline) {
 			last = err
 		}
 		return err == nil, nil

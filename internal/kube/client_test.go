@@ -35,6 +35,17 @@ func TestTheCurrentContextIsUsedOnlyWhenNamed(t *testing.T) {
 
 func TestAwaitKeepsTheReasonThatMatters(t *testing.T) {
 	reason := errors.New("not ready")
+	attempts := 0
+	if err := Await(t.Context(), 400*time.Millisecond, func(ctx context.Context) error {
+		if attempts++; attempts == 1 {
+			return reason
+		}
+		deadline, _ := ctx.Deadline()
+		time.Sleep(time.Until(deadline))
+		return errors.New("the wait would exceed the deadline")
+	}); !errors.Is(err, reason) {
+		t.Errorf("an attempt at the limit gave %v", err)
+	}
 	if err := Await(t.Context(), time.Millisecond, func(context.Context) error { return reason }); !errors.Is(err, reason) {
 		t.Errorf("at its limit: %v", err)
 	}
