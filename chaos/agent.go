@@ -97,7 +97,9 @@ func (a Agent) Hold(ctx context.Context, client Client, victim Victim, order age
 		// Nobody reads the line if the fault is over already.
 		go func() { _, _ = io.WriteString(keep, "\n") }()
 		report, err := next()
-		if err == nil && report.Proof == nil {
+		if errors.Is(err, ErrUnavailable) {
+			return history.Proof{}, err
+		} else if err == nil && report.Proof == nil {
 			err = errors.New("the agent's report has no proof")
 		}
 		if err != nil {

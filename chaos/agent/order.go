@@ -2,9 +2,9 @@
 // the node's processes, and listens on no port: the harness reaches it by exec, so Kubernetes
 // authorises every call.
 //
-// One process holds each fault. It ends the fault when its standard input has a line or ends, or when its time is up.
-// Should it be killed, the kernel ends the fault, or for a stalled disk a second process does. A
-// shifted clock has its end written into it.
+// One process holds each fault. It ends the fault when its standard input has a line or ends, or
+// when its time is up. Should it be killed, the kernel ends the fault. For a stalled disk or a loss
+// of power a second process does, and a shifted clock has its end written into it.
 package agent
 
 import (

@@ -62,7 +62,14 @@ func holding(r *runner.Execution, fault held, params scenario.Params, mayRestart
 	}
 	act := runner.Action{
 		Allow: history.Allow{Pods: mayRestart, Election: outlook.Pause || outlook.Downtime, Downtime: outlook.Downtime, Deposed: outlook.Deposed},
-		Holds: least, Undo: heal, Prove: func(context.Context) history.Event { return proof },
+		Holds: least, Prove: func(context.Context) history.Event { return proof },
+		Undo: func(ctx context.Context) error {
+			// A fault that had nothing to strike has ended all the same.
+			if err := heal(ctx); !errors.Is(err, chaos.ErrUnavailable) {
+				return err
+			}
+			return nil
+		},
 		Act: func(ctx context.Context) (acted history.Acted, err error) {
 			most, later := least, time.Duration(0)
 			if params.Duration == 0 && len(outlook.Deposed) > 0 {
