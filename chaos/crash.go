@@ -10,13 +10,11 @@ import (
 
 	"github.com/shakedown/shakedown/chaos/agent"
 	"github.com/shakedown/shakedown/history"
+	"github.com/shakedown/shakedown/internal/kube"
 )
 
-const (
-	// crashLimit bounds the time to fill a container's memory.
-	crashLimit = time.Minute
-	killedCode = 137
-)
+// crashLimit bounds the time to fill a container's memory.
+const crashLimit = time.Minute
 
 // Crash kills a container from the node: with SIGKILL, or by filling its memory.
 type Crash struct {
@@ -56,12 +54,12 @@ func (c *Crash) Prove(victim Victim, now *corev1.Pod) history.Proof {
 	measured, _ := stored.(history.Proof)
 	switch {
 	case !c.OutOfMemory:
-		proof.Holds = exit.ExitCode == killedCode
+		proof.Holds = exit.ExitCode == kube.KilledCode
 	case exit.Reason == "OOMKilled":
 		proof.Text += ", OOMKilled"
 	case measured.Holds:
 		// containerd can miss the reason, if the exit reaches it before the kernel's notice.
-		proof.Holds, proof.Text = exit.ExitCode == killedCode, proof.Text+", and "+measured.Text
+		proof.Holds, proof.Text = exit.ExitCode == kube.KilledCode, proof.Text+", and "+measured.Text
 	default:
 		proof.Holds, proof.Text = false, proof.Text+", and not for lack of memory"
 	}

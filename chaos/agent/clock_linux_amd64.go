@@ -27,7 +27,7 @@ func shiftClock(ctx context.Context, s strike) (history.Proof, error) {
 		return history.Proof{}, err
 	}
 	bases, err := s.patchAll(shift.apply)
-	reader := 0
+	read := false
 	if err == nil {
 		// The calls are followed only until one of them shows that the new code is in use.
 		watch, found := context.WithCancel(ctx)
@@ -35,7 +35,7 @@ func shiftClock(ctx context.Context, s strike) (history.Proof, error) {
 		err = s.intercept(watch, s.on, func(c *call) {
 			wall := c.Orig_rax != unix.SYS_CLOCK_GETTIME || c.Rdi == unix.CLOCK_REALTIME || c.Rdi == unix.CLOCK_REALTIME_COARSE
 			if wall && slices.ContainsFunc(bases, func(base uint64) bool { return shift.covers(c.Rip - base) }) {
-				reader = c.thread
+				read = true
 				found()
 			}
 		})
@@ -46,7 +46,7 @@ func shiftClock(ctx context.Context, s strike) (history.Proof, error) {
 	if _, unpatched := s.patchAll(shift.undo); s.alive() {
 		err = errors.Join(err, unpatched)
 	}
-	if err == nil && reader == 0 {
+	if err == nil && !read {
 		err = fmt.Errorf("%w: the container did not read the wall clock while the fault lasted", errMisses)
 	}
 	return proof(true, "the wall clock was shifted by %s, and a process was seen to read it", s.Offset), err

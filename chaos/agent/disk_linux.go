@@ -51,6 +51,16 @@ func (s strike) openVolume() (*os.File, error) {
 	return volume, nil
 }
 
+// volumeDevice returns the device of the container's volume, on the same terms as openVolume.
+func (s strike) volumeDevice() (uint64, error) {
+	volume, err := s.openVolume()
+	if err != nil {
+		return 0, err
+	}
+	defer volume.Close()
+	return deviceOf(volume)
+}
+
 func deviceOf(file *os.File) (uint64, error) {
 	var stat unix.Stat_t
 	err := unix.Fstat(int(file.Fd()), &stat)

@@ -20,12 +20,8 @@ const falseMode = 0o110
 // misfile alters the container's file operations on its volume. It works on their system calls,
 // because a database keeps its files open, and a file system mounted over them would not see those.
 func misfile(ctx context.Context, s strike) (history.Proof, error) {
-	volume, err := s.openVolume()
+	device, err := s.volumeDevice()
 	if err != nil {
-		return history.Proof{}, err
-	}
-	device, err := deviceOf(volume)
-	if err := errors.Join(err, volume.Close()); err != nil {
 		return history.Proof{}, err
 	}
 	return s.misfileOn(ctx, device)
@@ -80,10 +76,13 @@ func (f *fileFault) fail(c *call) {
 		c.Rax = result(unix.EIO)
 		return
 	}
+	if !c.begins() {
+		return
+	}
 	switch c.Orig_rax {
 	case unix.SYS_READ, unix.SYS_READV, unix.SYS_PREAD64, unix.SYS_PREADV, unix.SYS_WRITE, unix.SYS_WRITEV, unix.SYS_PWRITE64, unix.SYS_PWRITEV,
 		unix.SYS_FSYNC, unix.SYS_FDATASYNC:
-		if _, ok := f.fileOf(c); ok && c.begins() && f.chooses() {
+		if _, ok := f.fileOf(c); ok && f.chooses() {
 			f.struck++
 			f.failing[c.thread], c.Orig_rax, c.Rax = true, math.MaxUint64, result(unix.EIO)
 		}

@@ -37,21 +37,20 @@ func cutPower(ctx context.Context, s strike) (proof history.Proof, err error) {
 	if <-ctx.Done(); errors.Is(context.Cause(ctx), errAskedToEnd) {
 		_, err = input.Write([]byte("\n"))
 	}
-	return proof, errors.Join(err, input.Close(), json.NewDecoder(output).Decode(&proof), guard.Wait())
+	err = errors.Join(err, input.Close(), json.NewDecoder(output).Decode(&proof), guard.Wait())
+	return proof, err
 }
 
 // remountable returns the node's mounts of the container's volumes. Only those of our own
 // provisioner can be mounted anew behind kubelet's back, and the data volume has to be among them.
 func (s strike) remountable() ([]*procfs.MountInfo, error) {
-	volume, err := s.openVolume()
+	data, err := s.volumeDevice()
 	if err != nil {
 		return nil, err
 	}
-	defer volume.Close()
-	data, err := deviceOf(volume)
 	own, noOwn := s.proc.GetProcMounts(s.init)
 	mounts, noMounts := s.proc.GetProcMounts(1)
-	if err := errors.Join(err, noOwn, noMounts); err != nil {
+	if err := errors.Join(noOwn, noMounts); err != nil {
 		return nil, err
 	}
 	has := func(mounts []*procfs.MountInfo, device string) bool {

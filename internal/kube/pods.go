@@ -138,6 +138,9 @@ func Denied(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
+// KilledCode is the exit code of a container that SIGKILL has ended.
+const KilledCode = 137
+
 // Killed reports whether an error from Exec means that a signal ended the command.
 func Killed(err error) bool {
 	const signalled = 128

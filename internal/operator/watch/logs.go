@@ -23,7 +23,6 @@ const (
 	// keptDeletions is how many deleted pods' logs are held in memory.
 	keptDeletions = 16
 	longestQuote  = 2000
-	killedCode    = 137
 )
 
 var (
@@ -166,7 +165,7 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 			of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: status.Name}
 			died := death != nil && !death.FinishedAt.Time.Before(since.Truncate(time.Second))
 			// The last words of one that was killed outright are about something else.
-			if status.State.Running != nil && (!status.Ready || died && death.ExitCode == killedCode) {
+			if status.State.Running != nil && (!status.Ready || died && death.ExitCode == kube.KilledCode) {
 				text, _ := w.Client.Logs(ctx, of, false)
 				if line := lastError(text); line != "" {
 					quote(pod.Name, status.Name, line)

@@ -138,8 +138,8 @@ func deletePodTwice() runner.Step {
 			first, second := strike(r, chaos.DeletePod{}, pods), strike(r, chaos.DeletePod{}, pods)
 			starting := func() bool {
 				return !slices.ContainsFunc(pods, func(old operator.Pod) bool {
-					now := r.DB.Watch.InPlaceOf(old)
-					return now == nil || now.UID == old.UID || !slices.ContainsFunc(kube.Statuses(now), hasRun)
+					now := successorOf(r.DB, old)
+					return now == nil || !slices.ContainsFunc(kube.Statuses(now), hasRun)
 				})
 			}
 			act, earlier := first, history.Proof{}

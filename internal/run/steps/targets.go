@@ -162,6 +162,14 @@ func victimsOf(d *runner.Database, pods []operator.Pod) ([]chaos.Victim, error) 
 	return victims, nil
 }
 
+// successorOf returns the pod that has replaced another, or nil if none has.
+func successorOf(d *runner.Database, old operator.Pod) *corev1.Pod {
+	if now := d.Watch.InPlaceOf(old); now != nil && now.UID != old.UID {
+		return now
+	}
+	return nil
+}
+
 func podNamed(pods []operator.Pod, name string) *corev1.Pod {
 	if i := slices.Index(operator.Names(pods), name); i >= 0 {
 		return pods[i].Pod

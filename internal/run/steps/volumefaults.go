@@ -76,9 +76,11 @@ func planPowerLoss(r *runner.Execution, params scenario.Params) (runner.Action, 
 		Allow: allowDeath(r, pods),
 		Ready: func(ctx context.Context) (err error) {
 			if r.DB.Part(pods[0].Part).Data {
-				loss.Unsynced, err = unsyncedIn(ctx, r, pods[0])
+				if loss.Unsynced, err = unsyncedIn(ctx, r, pods[0]); err != nil {
+					return err
+				}
 			}
-			return cmp.Or(err, startAgents(r, pods)(ctx))
+			return startAgents(r, pods)(ctx)
 		},
 		Act: func(ctx context.Context) (acted history.Acted, err error) {
 			// An agent that is let go without a word strikes nothing.
@@ -185,8 +187,8 @@ func ioMistake() runner.Step {
 
 // returned reports whether the successor of a pod is ready, and its member finds nothing wrong with itself.
 func returned(r *runner.Execution, old operator.Pod) bool {
-	now := r.DB.Watch.InPlaceOf(old)
-	if now == nil || now.UID == old.UID || !kube.Ready(now) {
+	now := successorOf(r.DB, old)
+	if now == nil || !kube.Ready(now) {
 		return false
 	}
 	view, asked := r.View(operator.Pod{Pod: now})
@@ -195,8 +197,8 @@ func returned(r *runner.Execution, old operator.Pod) bool {
 
 // diedAgain reports whether a container has died in the successor of a pod.
 func diedAgain(r *runner.Execution, old operator.Pod) bool {
-	now := r.DB.Watch.InPlaceOf(old)
-	return now != nil && now.UID != old.UID && slices.ContainsFunc(now.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
+	now := successorOf(r.DB, old)
+	return now != nil && slices.ContainsFunc(now.Status.ContainerStatuses, func(status corev1.ContainerStatus) bool {
 		return status.RestartCount > 0 || status.State.Terminated != nil
 	})
 }
