@@ -64,7 +64,8 @@ func (m Module) Build(ctx context.Context) (string, error) {
 		if err := m.write(dir); err != nil {
 			return err
 		}
-		return command.Run(goIn(ctx, dir, "build", "-trimpath", "-ldflags=-s -w", "-o", "./", "tool"))
+		// The linker drops the debugging data, so the compiler need not make it.
+		return command.Run(goIn(ctx, dir, "build", "-trimpath", "-gcflags=all=-dwarf=false", "-ldflags=-s -w", "-o", "./", "tool"))
 	})
 }
 
