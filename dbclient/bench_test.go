@@ -28,7 +28,7 @@ const (
 	benchConnections = 16
 	benchValueSize   = 64
 	// The two clients take turns, so that a growing database or a busy machine slows both.
-	benchRounds = 3
+	benchRounds = 15
 	benchRound  = time.Second
 	// benchWarmUp is not counted, as the peers leave logging in out of their figures too.
 	benchWarmUp = 500 * time.Millisecond
@@ -97,12 +97,14 @@ func BenchmarkLoopRedis(b *testing.B) {
 }
 
 // BenchmarkLoopPostgreSQL compares the loop with pgbench, which also inserts rising keys by a
-// prepared statement.
+// prepared statement. Each has its own table, since only the end of an index takes keys the fast way.
 func BenchmarkLoopPostgreSQL(b *testing.B) {
 	server := testserver.PostgreSQL(b, "pg", testserver.Options{})
 	host, port, _ := net.SplitHostPort(server.Address)
+	_, err := testserver.PostgreSQLClient(b, server).Exec(b.Context(), `CREATE TABLE peer (key text COLLATE "C" PRIMARY KEY, value text NOT NULL)`)
+	must(b, err)
 	script := filepath.Join(b.TempDir(), "insert.sql")
-	must(b, os.WriteFile(script, []byte("\\set n :n + 1\nINSERT INTO shakedown VALUES (:prefix::text || :n || :client_id, :value);\n"), 0o644))
+	must(b, os.WriteFile(script, []byte("\\set n :n + 1\nINSERT INTO peer VALUES (:prefix::text || :n || :client_id, :value);\n"), 0o644))
 	benchmarkLoop(b, dbclient.Target{Driver: "postgresql", Address: server.Address, Access: postgresAccess}, func(float64) float64 {
 		cmd := exec.Command(testserver.Program(b, "pgbench", "postgresql"), "-h", host, "-p", port, "-U", "postgres",
 			"-n", "-M", "prepared", "-f", script, "-c", strconv.Itoa(benchConnections), "-j", "2", "-T", fmt.Sprint(benchRound.Seconds()),
