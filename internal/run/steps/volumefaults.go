@@ -55,7 +55,7 @@ func powerLoss() runner.Step {
 		StepInfo:  info("power-loss", "Kill a pod, and drop all that it has not synced", "component", "shard", "target", "pod"),
 		Operation: "Failover", Row: faultRow("Power Loss"), Fault: true, Plan: planPowerLoss,
 		Unfit: func(topology engines.Topology, params scenario.Params) string {
-			if topology.SyncModes()[0].Replicated && params.Target == "all" {
+			if neverSyncs(topology) && params.Target == "all" {
 				return "the engine does not sync, and relies on other members to keep its writes"
 			}
 			return ""
@@ -63,8 +63,13 @@ func powerLoss() runner.Step {
 	})
 }
 
+// neverSyncs reports whether an engine leaves it to other members to keep its writes.
+func neverSyncs(topology engines.Topology) bool {
+	return !slices.ContainsFunc(topology.SyncModes(), func(mode engines.SyncMode) bool { return !mode.Replicated })
+}
+
 func planPowerLoss(r *runner.Execution, params scenario.Params) (runner.Action, error) {
-	pods, err := withVolumes(r, params, r.Topology.SyncModes()[0].Replicated)
+	pods, err := withVolumes(r, params, neverSyncs(r.Topology))
 	if err != nil {
 		return runner.Action{}, err
 	}
@@ -158,9 +163,11 @@ func ioMistake() runner.Step {
 		act := garble
 		act.Allow.Crashes, act.Patience = true, replace.Patience
 		act.Act = func(ctx context.Context) (history.Acted, error) {
-			if acted, ok, err := r.Begin(ctx, garble.Act, func() bool { return true }); !ok {
-				return acted, err
+			garbled, err := garble.Act(ctx)
+			if err != nil {
+				return garbled, err
 			}
+			r.Record(history.Event{Acted: &garbled})
 			// The volume has to be replaced before the step is given up for standing still.
 			var serves bool
 			acted, ok, err := r.Begin(ctx, restart.Act, func() bool {
