@@ -13,8 +13,9 @@ import (
 
 const (
 	probeTimeout = time.Second
-	// repeatAfter has at least one of a run of like answers recorded in each second.
-	repeatAfter = 625 * time.Millisecond
+	// repeatAfter has one of a run of like answers recorded each half second. A step waits that long
+	// for calm anyway, and so need not wait longer for a new answer.
+	repeatAfter = 375 * time.Millisecond
 )
 
 // probeAll keeps one prober running for each current member.

@@ -83,10 +83,10 @@ func (c *Client) Stress(ctx context.Context, connections int, hold time.Duration
 		held = append(held, conn)
 	})
 	result.ServerSaw = gauges.rise(ctx)
-	if len(held) > 0 {
+	if len(held) > 0 && hold > 0 {
 		sleep(ctx, hold)
+		result.ServerSaw = max(result.ServerSaw, gauges.rise(ctx))
 	}
-	result.ServerSaw = max(result.ServerSaw, gauges.rise(ctx))
 	each(len(held), func(ctx context.Context, i int) { note(&result.Answered, held[i].Ping(ctx)) })
 	for _, conn := range held {
 		conn.Close()

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/shakedown/shakedown/history"
@@ -35,16 +37,14 @@ func volumeExpansion() runner.Step {
 				return runner.Action{}, err
 			}
 			p.Spec.Storage = size
-			before := map[string]int64{}
+			var before map[string]int64
 			var from, to int64
 			var capacity resource.Quantity
 			return runner.Action{
 				Patience: r.StoragePatience(),
 				Act: func(ctx context.Context) (acted history.Acted, err error) {
-					for _, pod := range db.Pods(p.Name) {
-						if before[pod.Name], err = fileSystemSize(ctx, r, pod); err != nil {
-							return acted, err
-						}
+					if before, err = fileSystemSizes(ctx, r, db.Pods(p.Name)); err != nil {
+						return acted, err
 					}
 					return db.Apply(ctx, operator.Expand{Component: p.Name, Volume: p.Spec.Volume, Size: size})
 				},
@@ -95,6 +95,23 @@ func compareSizes(from, to int64, capacity, want resource.Quantity) error {
 		return fmt.Errorf("its claim has %s, not %s", &capacity, &want)
 	}
 	return nil
+}
+
+// fileSystemSizes asks all pods at once, and returns the sizes by their names.
+func fileSystemSizes(ctx context.Context, r *runner.Execution, pods []operator.Pod) (map[string]int64, error) {
+	var mu sync.Mutex
+	var asks errgroup.Group
+	sizes := map[string]int64{}
+	for _, pod := range pods {
+		asks.Go(func() error {
+			size, err := fileSystemSize(ctx, r, pod)
+			mu.Lock()
+			defer mu.Unlock()
+			sizes[pod.Name] = size
+			return err
+		})
+	}
+	return sizes, asks.Wait()
 }
 
 func fileSystemSize(ctx context.Context, r *runner.Execution, pod operator.Pod) (int64, error) {
