@@ -90,8 +90,11 @@ func explainUnsettled(v *view, conditions []condition, looping bool, now history
 		blamed = filter(conditions, specific)
 	}
 	explained := len(blamed) > 0 || looping
+	// A wrong label does not explain a member that stays silent.
+	mislabelled := slices.ContainsFunc(blamed, func(c condition) bool { return c.check == WrongRoleLabel })
 	blamed = append(blamed, filter(conditions, func(c condition) bool {
-		return c.check == Inconclusive && (!c.observed || !explained && !stuckToo)
+		staysSilent := c.silence && (s.overdue(c, now) || s.timedOut(now) != "")
+		return c.check == Inconclusive && (!c.observed || !explained && !stuckToo || mislabelled && staysSilent)
 	})...)
 	findings := conditionFindings(v, blamed, now)
 	if !explained && (stuckToo || len(blamed) == 0) {

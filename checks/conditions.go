@@ -35,6 +35,8 @@ type condition struct {
 	// observed means that it comes from the observer's events. transient means that a single
 	// probe or write that timed out is enough to cause it.
 	observed, transient bool
+	// silence means that a member does not answer.
+	silence bool
 	// action names the lifecycle action that it waits for, if it does.
 	action string
 }

@@ -86,7 +86,7 @@ func silentMembers(v *view) []condition {
 		if m.UID == pod.UID {
 			silent.text += because(m.Error)
 		}
-		if silent.transient = true; !pod.Ready {
+		if silent.transient, silent.silence = true, true; !pod.Ready {
 			silent.budget = 0
 		}
 		found = append(found, silent)

@@ -73,6 +73,26 @@ func TestKnownFailures(t *testing.T) {
 	refuse := func(w *world) { w.outcome = failing }
 	serve := func(w *world) { w.outcome = nil }
 	depose := func(w *world) { w.elect("") }
+	silence := func(w *world) { w.node("db-0").says.Error = "connection refused" }
+	answer := func(w *world) { w.node("db-0").says.Error = "" }
+	stopStreaming := func(w *world) { w.node("db-2").says.Trouble = "is not streaming" }
+	// unlessGivenUp lets time pass as a runner would.
+	unlessGivenUp := func(seconds int, then ...func(*world)) func(*world) {
+		return func(w *world) {
+			for range seconds {
+				if w.pass(time.Second); w.judge.StepStatus(w.now).GiveUp {
+					return
+				}
+			}
+			for _, play := range then {
+				play(w)
+			}
+		}
+	}
+	hastyLabel := func(w *world) {
+		w.start(election, func(b *history.Begin, _ *history.Acted) { b.Budgets.Label = 5 * time.Second })
+		w.elect("db-1")
+	}
 	crashTwice := func(w *world) { w.crash("db-0", 2) }
 
 	for _, test := range []struct {
@@ -109,6 +129,13 @@ func TestKnownFailures(t *testing.T) {
 		{"the outage of a lost primary", entries{builtInBug("", "", "no-primary")}, false, plays{start, depose, refuse, pass(80), end}, "SKIPPED: ", "acknowledged"},
 		{"an outage from before it", entries{builtInBug("", "", "no-primary")}, false, plays{start, refuse, pass(20), depose, pass(80), end}, "FAILED: outage", ""},
 		{"only the symptom is known", entries{builtInBug("", "", "outage")}, false, plays{staleLabel, pass(60), refuse, end}, "FAILED: wrong-role-label", ""},
+
+		{"a member that never answers again", entries{label}, false, plays{hastyLabel, silence, end}, "FAILED undecided: inconclusive: db-0 does not answer", ""},
+		{"a member that never catches up", entries{label}, false, plays{hastyLabel, stopStreaming, end}, "FAILED: diverged", ""},
+		{
+			"a member that answers late", entries{label}, false,
+			plays{hastyLabel, silence, unlessGivenUp(10, answer, (*world).relabel), end}, "SKIPPED recovered: known failure (bug): wrong-role-label", "",
+		},
 
 		{"a known warning", entries{label}, false, plays{slowLabel, end}, "PASSED: ", "labelled"},
 		{"a strict known warning", entries{label}, true, plays{slowLabel, end}, "SKIPPED recovered: known failure (bug): wrong-role-label", ""},

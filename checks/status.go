@@ -35,16 +35,25 @@ func (j *Judge) StepStatus(now history.Time) StepStatus {
 	}
 	conditions := j.conditionsAt(now)
 	status.Waiting = describeEach(conditions, func(c condition) string { return c.text })
-	status.Left = j.step.timeLeft(conditions, now)
+	status.Left = j.step.timeLeft(decisive(conditions), now)
 	if !j.lagging(now) {
 		status.Calm = j.step.calm(now)
 	}
 	status.GiveUp = failedRequest(&j.view) != "" || len(lastingObstacles(&j.view, now)) > 0 ||
 		slices.ContainsFunc(j.step.loops, func(l *loop) bool { return l.deaths >= fatalDeaths }) ||
-		slices.ContainsFunc(conditions, func(c condition) bool { return j.step.overdue(c, now) }) ||
+		slices.ContainsFunc(decisive(conditions), func(c condition) bool { return j.step.overdue(c, now) }) ||
 		j.step.timedOut(now) != "" && (len(conditions) > 0 || status.Calm < minimumCalm)
 	status.Hopeless = status.GiveUp
 	return status
+}
+
+// decisive returns the conditions whose budgets may end the wait. A wrong label may be a known
+// failure, so it waits for the members: ending early would hide one that never recovers.
+func decisive(conditions []condition) []condition {
+	if !slices.ContainsFunc(conditions, func(c condition) bool { return c.silence || c.check == Diverged }) {
+		return conditions
+	}
+	return filter(conditions, func(c condition) bool { return c.check != WrongRoleLabel })
 }
 
 // timeLeft returns the time until the first of the budgets that are running ends.
