@@ -22,7 +22,7 @@ kubernetes:
     app.kubernetes.io/instance: $CLUSTER_NAME
     apps.kubeblocks.io/component-name: $COMPONENT_NAME
 bootstrap:
-  initdb: [data-checksums, no-sync, {encoding: UTF8}]
+  initdb: [data-checksums, {encoding: UTF8}]
   dcs:
     ttl: $ttl
     loop_wait: $loop_wait
