@@ -128,6 +128,10 @@ func (t *trial) run(ctx context.Context) (err error) {
 	if t.report, err = reports.Read(dir); err == nil {
 		return nil
 	}
+	// A run that was killed has left a folder with no report.
+	if err := os.RemoveAll(dir); err != nil {
+		return err
+	}
 	args := []string{"run", "--source", stack.Lab, "--out", dir}
 	if t.defect != nil && t.defect.EngineFile != "" {
 		args = append(args, "--engine-file", t.defect.EngineFile)
@@ -167,8 +171,12 @@ func (t *trial) run(ctx context.Context) (err error) {
 	fmt.Fprintln(os.Stderr, "running", t.name)
 	// A failed run is a result; its report says what failed.
 	failed := cmd.Run()
-	if t.report, err = reports.Read(dir); err != nil || ctx.Err() != nil {
-		return fmt.Errorf("%s: %w", t.name, errors.Join(ctx.Err(), failed, err))
+	if ctx.Err() != nil {
+		// An interrupted run has a report too, which must not count when the measurement is resumed.
+		return errors.Join(ctx.Err(), os.RemoveAll(dir))
+	}
+	if t.report, err = reports.Read(dir); err != nil {
+		return fmt.Errorf("%s: %w", t.name, errors.Join(failed, err))
 	}
 	return nil
 }
