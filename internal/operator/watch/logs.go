@@ -164,7 +164,6 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 			death := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 			of := kube.Container{Namespace: pod.Namespace, Pod: pod.Name, Name: status.Name}
 			died := death != nil && !death.FinishedAt.Time.Before(since.Truncate(time.Second))
-			// The last words of one that was killed outright are about something else.
 			if status.State.Running != nil && (!status.Ready || died && death.ExitCode == kube.KilledCode) {
 				text, _ := w.Client.Logs(ctx, of, false)
 				if line := lastError(text); line != "" {
@@ -175,14 +174,9 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 			if !died || death.ExitCode == 0 && status.RestartCount == 0 {
 				continue
 			}
-			if text, err := w.Client.Logs(ctx, of, status.State.Terminated == nil); err == nil && strings.TrimSpace(text) != "" {
-				text = strings.TrimSpace(text)
-				last := text[strings.LastIndex(text, "\n")+1:]
-				if json.Valid([]byte(last)) {
-					// A manager that wraps the server goes on logging after that has died.
-					last = cmp.Or(lastError(text), last)
-				}
-				quote(pod.Name, status.Name, last)
+			text, err := w.Client.Logs(ctx, of, status.State.Terminated == nil)
+			if line := causeOfDeath(text, death.ExitCode); err == nil && line != "" {
+				quote(pod.Name, status.Name, line)
 			}
 		}
 	}
@@ -198,6 +192,21 @@ func (w *Watch) Clues(ctx context.Context, own operator.PodWatch, since time.Tim
 		}
 	}
 	return clues
+}
+
+// causeOfDeath returns the line of a dead container's log that may say why it died, or "".
+func causeOfDeath(log string, exitCode int32) string {
+	log = strings.TrimSpace(log)
+	switch last := log[strings.LastIndex(log, "\n")+1:]; {
+	case exitCode == kube.KilledCode:
+		// The last words of one that was killed outright are about something else.
+		return lastError(log)
+	case json.Valid([]byte(last)):
+		// A manager that wraps the server goes on logging after that has died.
+		return cmp.Or(lastError(log), last)
+	default:
+		return last
+	}
 }
 
 // Ending shortens a long line to its end, where the cause is.

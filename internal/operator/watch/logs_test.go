@@ -22,3 +22,21 @@ func TestLogEntriesAreCutDownToWhatTheySay(t *testing.T) {
 		t.Errorf("a plain line became %q", gist(plain))
 	}
 }
+
+func TestTheCauseOfADeath(t *testing.T) {
+	for _, test := range []struct {
+		log      string
+		exitCode int32
+		want     string
+	}{
+		{"error: retrying\nno such file\n", 1, "no such file"},
+		{"error: no space\n{\"msg\": \"done\"}\n", 1, "error: no space"},
+		{"error: no space\nstill here\n", 137, "error: no space"},
+		{"started\n", 137, ""},
+		{"\n", 1, ""},
+	} {
+		if got := causeOfDeath(test.log, test.exitCode); got != test.want {
+			t.Errorf("%q with exit code %d: got %q, want %q", test.log, test.exitCode, got, test.want)
+		}
+	}
+}
