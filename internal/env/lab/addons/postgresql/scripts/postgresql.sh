@@ -49,6 +49,7 @@ postgresql:
     logging_collector: "on"
     log_directory: $root/log
     log_filename: postgresql.log
+    $(more_parameters)
   pg_hba:
     - local all all trust
     - local replication all trust
@@ -65,11 +66,10 @@ unpack_backup() {
   tar -xf "$backup" -C "$root/data"
 }
 
-before_start() { :; }
+more_parameters() { :; }
 patroni=(patroni)
 
 start() {
-  before_start
   install -d -o postgres -m 700 "$root" /tmp/tls
   if [ -e "$backup" ]; then unpack_backup && rm "$backup"; fi
   if [ -e /etc/pki/tls/key.pem ]; then install -o postgres -m 600 /etc/pki/tls/*.pem /tmp/tls; fi
