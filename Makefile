@@ -4,9 +4,10 @@ FUZZ_FOR ?= 10m
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2)
 
-# The binary also runs in pods, so it is static. One set of flags keeps one build cache.
+# The binary also runs in pods, so it is static. It is stripped, so the compiler
+# need not write debugging data. One set of flags keeps one build cache.
 export CGO_ENABLED := 0
-export GOFLAGS += -trimpath
+export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 .PHONY: build e2e e2e-examples test test-examples test-logs test-databases test-packages test-race test-lab lint apidiff fuzz bench bench-detect
 

@@ -16,7 +16,7 @@ packages=(checks dbclient dbclient/driver engines history kind-config reports su
 baseline=$PWD/test/compat/testdata/api.tar.gz
 
 # These are the Makefile's settings. With -trimpath, the export data holds no local paths.
-export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:-} -trimpath"
+export CGO_ENABLED=0 GOFLAGS="${GOFLAGS:-} -trimpath -gcflags=all=-dwarf=false"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 mkdir "$work/api"
